@@ -1,0 +1,1 @@
+"""Frames, cameras, grippers, grasps, settings and errors. Imports numpy only."""

@@ -1,0 +1,25 @@
+"""The errors that bad input raises. Each message says what was given and what would be accepted."""
+
+
+class GraspError(ValueError):
+    """Base of every error that the user can put right."""
+
+
+class FrameError(GraspError):
+    """A depth image or mask cannot be used."""
+
+
+class CameraError(GraspError):
+    """A calibration is missing, unusable or implausible."""
+
+
+class SettingsError(GraspError):
+    """A setting is unknown, mistyped or out of range."""
+
+
+class ModelError(GraspError):
+    """A model file is missing, damaged, foreign or too new."""
+
+
+class DataError(GraspError):
+    """A data set, mesh or training run cannot be used."""

@@ -1,0 +1,45 @@
+"""What the planner returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Grasp:
+    """`pose` (4x4) is the gripper's tool frame in the optical frame; `width` (m) is the opening for the approach.
+
+    `score` is the probability of holding, a decreasing function of `energy`.
+    """
+
+    pose: np.ndarray
+    width: float
+    score: float
+    energy: float
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`grasps` is best first. When it is empty, `reason` says why; otherwise `reason` is empty."""
+
+    grasps: list[Grasp]
+    reason: str = ""
+    removed: dict[str, int] = field(default_factory=dict)  # candidates, by the check that removed them
+    seconds: dict[str, float] = field(default_factory=dict)  # by stage
+    valid_share: float = 0.0  # of the depth image's pixels
+    support: np.ndarray | None = None  # (a, b, c, d): a x + b y + c z + d is the height over the support
+    trace: Any = field(default=None, repr=False)  # for `Planner.explain`
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """The energy behind a plan, for drawing. Everything is in the optical frame; arrays may be empty."""
+
+    points: np.ndarray  # (H, W, 3): a regular grid draped on the scene
+    energy: np.ndarray  # (H, W): the lowest energy of a grasp at each point; NaN away from any target
+    path_poses: np.ndarray  # (chains, steps + 1, 4, 4): the tool frame during descent
+    path_widths: np.ndarray  # (chains, steps + 1)
+    path_scores: np.ndarray  # (chains, steps + 1)

@@ -1,0 +1,1 @@
+"""Energies, descent and model files."""

@@ -1,0 +1,1 @@
+"""Data generation, training and benchmarks for ebm_grasp_ros."""
