@@ -1,0 +1,1 @@
+"""The `ebm-grasp` command: one module for each verb."""

@@ -1,0 +1,54 @@
+"""Choose a verb, run it, and turn what the user can put right into one line.
+
+A verb is a module of this package with `HELP`, `add_arguments(parser)` and `run(args)`. All of them are imported for
+`--help`, so they import torch, OpenCV, MuJoCo and h5py only inside `run`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from ebm_grasp_ros.core.errors import GraspError
+
+VERBS: list[str] = []
+TRAINING_MODULES = {"h5py", "matplotlib", "mujoco", "scipy", "tensorboard", "tensorboardX", "tqdm", "trimesh"}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of the whole command."""
+    parser = argparse.ArgumentParser(prog="ebm-grasp", description="Parallel-jaw grasps from depth frames.")
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
+    for name in VERBS:
+        verb = importlib.import_module(f"ebm_grasp_ros.cli.{name.replace('-', '_')}")
+        own = verbs.add_parser(name.replace("_", "-"), help=verb.HELP.replace("%", "%%"), description=verb.HELP)
+        verb.add_arguments(own)
+        own.set_defaults(run_verb=verb.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    args = build_parser().parse_args(argv)
+    try:
+        status = args.run_verb(args) or 0
+        sys.stdout.flush()
+        return int(status)
+    except BrokenPipeError:  # the reader has left, as `head` does; Python would fail again on flushing at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except GraspError as error:
+        cause = str(error)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error)
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in TRAINING_MODULES:
+            raise
+        cause = f"{error.name} is missing; install the extra `train`: in the checkout, pip install '.[train]'"
+    print(f"ebm-grasp {args.verb}: {' '.join(cause.split())}", file=sys.stderr)
+    return 1
