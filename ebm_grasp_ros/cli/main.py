@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from ebm_grasp_ros.core.errors import GraspError
 
-VERBS: list[str] = []
+VERBS: list[str] = ["generate"]
 TRAINING_MODULES = {"h5py", "matplotlib", "mujoco", "scipy", "tensorboard", "tensorboardX", "tqdm", "trimesh"}
 
 

@@ -1,0 +1,25 @@
+"""`ebm-grasp generate`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ebm_grasp_ros.cli.flags import add_options, given
+from ebm_grasp_ros.core.options import options
+from ebm_grasp_ros.core.training_settings import Generation
+
+HELP = "simulate scenes and label grasps in them; run it again to resume or extend"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="The data set's folder")
+    add_options(parser, options(Generation))
+
+
+def run(args: argparse.Namespace) -> None:
+    from ebm_grasp_training.generation import generate
+
+    headers = generate(args.out, Generation(**given(args, options(Generation))))
+    scenes, attempts, held = (sum(getattr(one, name) for one in headers) for name in ("scenes", "attempts", "held"))
+    print(f"{args.out}: {scenes} scenes, {attempts} attempts, {held / max(attempts, 1):.0%} held")

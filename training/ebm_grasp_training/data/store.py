@@ -1,0 +1,140 @@
+"""A data set is a folder of HDF5 shards; a shard is three flat tables: scenes, views and attempts."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ebm_grasp_ros.core.errors import DataError, GraspError
+from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_training.files import replacing
+from ebm_grasp_training.records import SceneRecord, View
+
+FORMAT = "ebm-grasp-scenes"
+VERSION = 1
+DEPTH_UNIT = 1e-4  # metres; a view that reaches past 6.5 m gets a multiple of it
+CHUNK_BYTES = 1 << 18
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    """What a shard says of itself."""
+
+    scenes: int
+    attempts: int
+    held: int
+    digest: str  # of the tables' content
+    source: dict[str, Any]  # how it was made
+
+
+def split_key(name: str) -> int:
+    """A uniform 63-bit number. Scenes with equal keys always fall on the same side of the validation split."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "big") >> 1
+
+
+def shard_paths(folder: Path) -> list[Path]:
+    """The finished shards of a data set, which may have none."""
+    return sorted(path for path in folder.glob("*.h5") if not path.name.startswith("."))
+
+
+def write_shard(path: Path, records: Sequence[SceneRecord], keys: Sequence[int], source: dict[str, Any]) -> None:
+    """Write `records`, each with its `split_key`, atomically."""
+    views = [view for record in records for view in record.views]
+    units = [DEPTH_UNIT * max(1.0, np.ceil(float(view.depth.max()) / DEPTH_UNIT / 65535)) for view in views]
+    pixels = [np.rint(view.depth / unit).astype(np.uint16).ravel() for view, unit in zip(views, units, strict=True)]
+    names = [field.name for field in dataclasses.fields(Gripper)]
+    grippers = [tuple(getattr(record.gripper, name) for name in names) for record in records]
+    tables = {
+        "scenes/key": np.array(keys, np.int64),
+        "scenes/gripper": np.array(grippers, [(name, "<f8") for name in names]),
+        "scenes/view_offset": np.cumsum([0] + [len(record.views) for record in records]),
+        "scenes/attempt_offset": np.cumsum([0] + [len(record.widths) for record in records]),
+        "views/shape": np.array([view.depth.shape for view in views], np.int32),
+        "views/k": np.array([view.k for view in views], np.float64),
+        "views/T_world_camera": np.array([view.T_world_camera for view in views], np.float64),
+        "views/depth_unit": np.array(units),
+        "views/pixel_offset": np.cumsum([0] + [len(image) for image in pixels]),
+        "views/pixels": np.concatenate(pixels),
+        "attempts/T_world_tips": np.concatenate([record.T_world_tips for record in records]).astype(np.float32),
+        "attempts/width": np.concatenate([record.widths for record in records]).astype(np.float32),
+        "attempts/outcome": np.concatenate([record.outcomes for record in records]).astype(np.uint8),
+        "attempts/planned": np.concatenate([record.planned for record in records]).astype(bool),
+    }
+    digest = hashlib.sha256()
+    with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+        for name, table in tables.items():
+            digest.update(table.tobytes())
+            if len(table):
+                chunks = (min(len(table), CHUNK_BYTES // table[:1].nbytes), *table.shape[1:])
+                file.create_dataset(
+                    name, data=table, chunks=chunks, shuffle=True, compression="gzip", compression_opts=1
+                )
+            else:
+                file.create_dataset(name, data=table)
+        file.attrs.update(format=FORMAT, version=VERSION, digest=digest.hexdigest(), source=json.dumps(source))
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
+    """An open shard; whatever goes wrong in reading it becomes a DataError that names it."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            if str(file.attrs.get("format")) != FORMAT:
+                raise GraspError("it is HDF5, but not an ebm-grasp data set; move it out of the folder")
+            if file.attrs["version"] > VERSION:
+                version = file.attrs["version"]
+                raise GraspError(
+                    f"it has format {version} and this release reads up to {VERSION}; upgrade ebm_grasp_ros"
+                )
+            yield file
+    except GraspError as error:
+        raise DataError(f"cannot use {path}: {error}") from error
+    except (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
+        raise DataError(f"cannot read {path}: it is truncated, damaged or not HDF5 ({error})") from error
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as file:
+        outcomes, source = file["attempts/outcome"][:], json.loads(file.attrs["source"])
+        return Header(len(file["scenes/key"]), len(outcomes), int((outcomes == 0).sum()), file.attrs["digest"], source)
+
+
+def read_shard(path: Path) -> tuple[list[SceneRecord], list[int]]:
+    """A shard's records and their split keys."""
+    with _opened(path) as file:
+        scenes, views, attempts = (
+            {name: column[:] for name, column in file[table].items()} for table in ("scenes", "views", "attempts")
+        )
+        images = np.split(views["pixels"], views["pixel_offset"][1:-1])
+        columns = (images, views["shape"], views["depth_unit"], views["k"], views["T_world_camera"])
+        all_views = [
+            View(image.reshape(shape) * np.float32(unit), k, pose)
+            for image, shape, unit, k, pose in zip(*columns, strict=True)
+        ]
+        names, rows = scenes["gripper"].dtype.names, scenes["gripper"].tolist()
+        grippers = {row: Gripper(**dict(zip(names, row, strict=True))) for row in set(rows)}
+        records = []
+        for index, row in enumerate(rows):
+            seen, tried = (slice(*scenes[name][index : index + 2]) for name in ("view_offset", "attempt_offset"))
+            poses, widths = (attempts[name][tried].astype(np.float64) for name in ("T_world_tips", "width"))
+            outcomes, planned = attempts["outcome"][tried], attempts["planned"][tried]
+            records.append(SceneRecord(all_views[seen], grippers[row], poses, widths, outcomes, planned))
+        return records, scenes["key"].tolist()
+
+
+def check_source(path: Path, header: Header, source: dict[str, Any]) -> None:
+    """Refuse to continue a data set that was made in another way."""
+    for name, value in source.items():
+        if header.source.get(name) != value:
+            made = header.source.get(name)
+            raise DataError(
+                f"{path} was made with {name} {made!r}, not {value!r}; repeat that, or choose another --out"
+            )
