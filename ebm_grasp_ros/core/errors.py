@@ -23,3 +23,7 @@ class ModelError(GraspError):
 
 class DataError(GraspError):
     """A data set, mesh or training run cannot be used."""
+
+
+class NoGraspError(GraspError):
+    """A sound frame offers nothing to plan on. `Planner.plan` turns this into a plan's reason."""

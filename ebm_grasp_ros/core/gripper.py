@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ebm_grasp_ros.core.options import check_options, option
+from ebm_grasp_ros.core.options import check_options, option, options
 
 WRIST_LENGTH = 0.10
 
@@ -53,3 +53,10 @@ class Gripper:
         ]
         palm = [self.palm_width, self.palm_length, self.palm_height]
         return np.array(centres), np.array([finger, finger, palm, [self.wrist_width, self.wrist_width, WRIST_LENGTH]])
+
+
+TRAINED_RANGES = {
+    entry.name: entry.bounds
+    for entry in options(Gripper)
+    if entry.bounds and entry.name.startswith(("max_opening", "finger_", "tip_"))
+}

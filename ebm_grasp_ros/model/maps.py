@@ -1,0 +1,23 @@
+"""What an energy sees of a scene, and how a grasp is written for it.
+
+A *map* looks along one approach direction: its frame's z points against the approach, and it holds a z for each
+square cell of x and y. A grasp on a map is the five numbers x, y, z (of the fingertips), angle (of the closing
+direction, from x) and opening.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+
+CELL = 0.0025
+X, Y, Z, ANGLE, OPENING = range(5)
+
+
+class Maps(NamedTuple):
+    """Maps of one scene. Cell [row, column] is centred on x = column * CELL, y = row * CELL."""
+
+    layers: torch.Tensor  # (M, 2, H, W): the highest surface seen, and the highest that anything might be
+    camera: torch.Tensor  # (M, 3): the camera's position in each map's frame
+    support: torch.Tensor  # (M, 4): (a, b, c, d) such that a x + b y + c z + d is the height over the support

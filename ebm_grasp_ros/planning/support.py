@@ -1,0 +1,108 @@
+"""Find the plane that the objects rest on."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ebm_grasp_ros.core.errors import NoGraspError
+from ebm_grasp_ros.core.frame import Frame
+
+MAX_CAMERA_TILT_DEG = 70.0
+MAX_RANGE = 2.6  # depth beyond which nothing is planned on
+_GUESSES, _PLANES = 40, 5
+
+
+def find_support(frame: Frame) -> np.ndarray:
+    """(a, b, c, d) such that a x + b y + c z + d is a point's height, or a NoGraspError if the plane is in doubt.
+
+    The largest plane is often a wall or the floor. The support is the one that is central, that loose things stand
+    on, and that has little just beneath it.
+    """
+    points, normals, weight = _surface(frame)
+    tolerance = 0.003 + 0.004 * points[2] ** 2
+    planes, members = _planes(points, normals, weight, tolerance)
+    heights = planes[:, :3] @ points + planes[:, 3:]
+    area = members @ weight
+    over = np.where(heights > -tolerance, heights, np.inf)
+    lowest = over.min(0)
+    standing = ((over == lowest) & (lowest > 1.5 * tolerance) & (lowest < 0.12)) @ weight
+    beneath = ((heights < -0.015 - tolerance) & (heights > -0.3)) @ weight
+    merit = area * np.sqrt(standing + 0.001) * np.exp(-5 * beneath)
+    merit[(-planes[:, 2] < math.cos(math.radians(MAX_CAMERA_TILT_DEG))) | (area < 0.015)] = 0
+
+    best = int(merit.argmax())
+    if merit[best] == 0:
+        raise NoGraspError(f"no support plane is in view within {MAX_CAMERA_TILT_DEG:g}° of facing the camera")
+    rivals = planes[:, :3] @ planes[best, :3] < math.cos(math.radians(20))
+    if (merit[rivals] > 0.75 * merit[best]).any():
+        raise NoGraspError("the support plane is in doubt: two surfaces at an angle fit equally well")
+    return _refine(frame, planes[best])
+
+
+def _points(frame: Frame, pixels: int) -> np.ndarray:
+    """(3, H, W), NaN for holes and whatever is out of range."""
+    z, u, v = frame.sample(frame.stride_for(pixels))
+    z[(z == 0) | (z > MAX_RANGE)] = np.nan
+    return np.stack([z * u, z * v[:, None], z])
+
+
+def _surface(frame: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points (3, N), their normals (3, N) towards the camera, and weights (N,) that favour the centre and sum to 1."""
+    grid = _points(frame, 1700)
+    a, b = grid[:, 2:, 1:-1] - grid[:, :-2, 1:-1], grid[:, 1:-1, 2:] - grid[:, 1:-1, :-2]
+    normals = (a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]).reshape(3, -1)
+    normals /= np.sqrt(np.square(normals).sum(0))
+    points = grid[:, 1:-1, 1:-1].reshape(3, -1)
+    rows, columns = (np.exp(-2 * np.square((np.arange(n) + 0.5) * 2 / max(n, 1) - 1)) for n in a.shape[1:])
+    keep = np.flatnonzero(points[2] > 0)
+    if np.isfinite(normals[2, keep]).sum() < 30:
+        raise NoGraspError(f"too few pixels have a depth within {MAX_RANGE} m to find the support plane")
+    weight = np.outer(rows, columns).ravel()[keep]
+    return points.take(keep, 1), normals.take(keep, 1), (weight / weight.sum()).astype(np.float32)
+
+
+def _fit(points: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Least-squares planes (K, 4) through `members` (K, N), in inverse depth, where a sensor's noise is even."""
+    inverse = 1 / points[2].astype(float)
+    rays = points * inverse
+    sums = members @ np.concatenate([(rays[:, None] * rays).reshape(9, -1), rays * inverse]).T
+    away = np.linalg.solve(sums[:, :9].reshape(-1, 3, 3) + 1e-9 * np.eye(3), sums[:, 9:, None] + 1e-12)[..., 0]
+    distance = 1 / np.sqrt(np.square(away).sum(1, keepdims=True))
+    return np.concatenate([-away * distance, distance], 1).astype(np.float32)
+
+
+def _planes(
+    points: np.ndarray, normals: np.ndarray, weight: np.ndarray, tolerance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The few largest distinct planes (K, 4), and the points that each claims (K, N)."""
+    smooth = np.flatnonzero(np.isfinite(normals[2]))
+    seeds = smooth[(np.arange(1, _GUESSES + 1) * 0.618034 % 1 * len(smooth)).astype(int)]
+    planes = np.concatenate([normals[:, seeds], -(normals[:, seeds] * points[:, seeds]).sum(0, keepdims=True)]).T
+    for slack in (1.5, 1.0, 0.0):
+        near = np.abs(planes[:, :3] @ points + planes[:, 3:]) < tolerance * (slack or 1)
+        members = (near & ~(planes[:, :3] @ normals < 0.9)).astype(np.float32)
+        if slack:
+            planes = _fit(points, members)
+
+    free, chosen, claims = np.ones_like(weight), [], []
+    for _ in range(_PLANES):
+        area = members @ (weight * free)
+        best = int(area.argmax())
+        if chosen and area[best] < 0.025:
+            break
+        chosen.append(best)
+        claims.append(members[best] * free)
+        free = free * ~near[best]
+    return planes[chosen], np.array(claims)
+
+
+def _refine(frame: Frame, plane: np.ndarray) -> np.ndarray:
+    """Fit again on more points, within the band that the noise fills, so that flat objects don't lift the plane."""
+    points = _points(frame, 3400).reshape(3, -1)
+    points = points.take(np.flatnonzero(np.abs(plane[:3] @ points + plane[3]) < 0.004 + 0.008 * points[2] ** 2), 1)
+    for _ in range(2):
+        error = np.abs(plane[:3] @ points + plane[3])
+        plane = _fit(points, (error < 2.5 * error.mean() + 0.0005)[None])[0]
+    return plane.astype(float)
