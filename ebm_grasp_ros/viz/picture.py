@@ -1,0 +1,114 @@
+"""A plan drawn on its depth image."""
+
+from __future__ import annotations
+
+import itertools
+
+import cv2
+import numpy as np
+
+from ebm_grasp_ros.core.frame import metres
+from ebm_grasp_ros.core.grasp import Explanation, Plan
+from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_ros.viz.canvas import INK, WHITE, Canvas
+from ebm_grasp_ros.viz.colours import Colour, energy_colour, score_colour
+from ebm_grasp_ros.viz.contours import contour_lines
+
+NUMBERED = 10  # grasps past this rank are drawn without their number
+_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+_GREYS = np.linspace((20, 23, 30), (240, 240, 236), 256).astype(np.uint8)[:, None]  # the first is for holes
+
+
+def draw_plan(
+    depth: np.ndarray, k: np.ndarray, plan: Plan, explanation: Explanation | None, gripper: Gripper
+) -> np.ndarray:
+    """An RGB image (H, W, 3, uint8) of the scene with contours, paths of descent and hands, or why there is none."""
+    canvas = draw_scene(depth, k, plan, explanation)
+    if explanation is not None:
+        draw_paths(canvas, explanation.path_poses, gripper)
+    for grasp in plan.grasps[:0:-1]:
+        draw_hand(canvas, gripper, grasp.pose, grasp.width, score_colour(grasp.score))
+    for rank, grasp in list(enumerate(plan.grasps[:NUMBERED], 1))[::-1]:
+        best, colour = rank == 1, score_colour(grasp.score)
+        if best:
+            draw_hand(canvas, gripper, grasp.pose, grasp.width, colour, bold=True)
+        place = _beside_hand(canvas, gripper, grasp.pose, grasp.width, 24 if best else 10)
+        if place is not None:
+            canvas.label(*(("1 best", place, INK, WHITE) if best else (str(rank), place, colour, INK)))
+    if plan.grasps:
+        first = plan.grasps[0]
+        canvas.caption(f"Best of {len(plan.grasps)}: score {first.score:.2f}, opening {1000 * first.width:.0f} mm")
+    else:
+        canvas.caption(f"No grasp: {plan.reason}", score_colour(0.7))
+    return canvas.image
+
+
+def draw_scene(depth: np.ndarray, k: np.ndarray, plan: Plan, explanation: Explanation | None) -> Canvas:
+    """The scene in relief, lighter where it is higher and darkest at holes, with the energy's contours."""
+    canvas = Canvas(_relief(metres(depth), np.asarray(k), plan.support), k)
+    for line in contour_lines(explanation) if explanation is not None else []:
+        canvas.line(line.points, energy_colour(line.shade))
+    return canvas
+
+
+def draw_paths(canvas: Canvas, poses: np.ndarray, gripper: Gripper) -> None:
+    """The fingertips' way through tool `poses` (chains, steps, 4, 4), from a dot at each start."""
+    for path in poses:
+        tips = _place(gripper, path, np.zeros((1, 3)))[:, 0]
+        canvas.line(tips, WHITE)
+        canvas.dot(tips[0], WHITE, 1.5)
+
+
+def draw_hand(
+    canvas: Canvas, gripper: Gripper, pose: np.ndarray, width: float, colour: Colour, bold: bool = False
+) -> None:
+    """Both fingers, joined at the palm, with a stem against the approach. A bold hand also shows its palm."""
+    centres, sizes = gripper.boxes(width)
+    boxes = _place(gripper, pose, (centres[:, None] + sizes[:, None] * _CORNERS).reshape(-1, 3)).reshape(-1, 8, 3)
+    side, back = centres[1, 1], -gripper.finger_length
+    frame = _place(gripper, pose, np.array([[0, -side, back], [0, side, back], [0, 0, back], [0, 0, back - 0.03]]))
+    if bold:
+        canvas.solid(boxes[2], None, WHITE)
+        canvas.line(frame, INK, 5)
+    dim = (0.6 * colour[0], 0.6 * colour[1], 0.6 * colour[2])
+    for finger in sorted(boxes[:2], key=lambda corners: -corners[:, 2].mean()):
+        canvas.solid(finger, *((colour, WHITE) if bold else (None, colour)))
+        canvas.solid(finger[1::2], dim, dim if bold else colour)  # the fingertip's end
+    canvas.line(frame, colour, 3 if bold else 1)
+
+
+def _place(gripper: Gripper, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`points` (N, 3) of the tips frame in the optical frame (..., N, 3), for tool `poses` (..., 4, 4)."""
+    T_camera_tips = poses @ np.linalg.inv(gripper.T_tips_tool)
+    return np.asarray(points @ T_camera_tips[..., :3, :3].swapaxes(-1, -2) + T_camera_tips[..., None, :3, 3])
+
+
+def _beside_hand(canvas: Canvas, gripper: Gripper, pose: np.ndarray, width: float, gap: float) -> np.ndarray | None:
+    """The pixel that lies `gap` pixels outside the base of the right-most finger."""
+    reach, back = width / 2 + gripper.finger_thickness, -gripper.finger_length
+    ends = canvas.project(_place(gripper, pose, np.array([[0, -reach, back], [0, reach, back]])))
+    if ends is None:
+        return None
+    left, right = ends[ends[:, 0].argsort()]
+    return np.asarray(right + (right - left) / max(np.hypot(*(right - left)), 1.0) * gap * canvas.scale)
+
+
+def _relief(depth: np.ndarray, k: np.ndarray, support: np.ndarray | None) -> np.ndarray:
+    """Height over the support, or nearness without one, as greys lit from the upper left."""
+    seen = depth > 0
+    a, b, c, d = (0.0, 0.0, -1.0, 0.0) if support is None else support
+    across = (a * (np.arange(depth.shape[1]) - k[0, 2]) / k[0, 0] + c).astype(np.float32)
+    down = (b * (np.arange(depth.shape[0]) - k[1, 2]) / k[1, 1]).astype(np.float32)
+    height = across + down[:, None]
+    height *= depth
+    sample = height[::8, ::8][seen[::8, ::8]] + d
+    low, high = np.percentile(sample, [2, 99.5]) if sample.size else (0.0, 1.0)
+    if support is not None:  # a far floor or a tall wall must not flatten the objects
+        low, high = max(low, -0.03), min(high, 0.25)
+    gain = 150 / max(high - low, 0.05)
+    height += np.float32(d - low)
+    grey = cv2.convertScaleAbs(np.clip(height, 0, 150 / gain, out=height), alpha=gain, beta=60)
+    slope = cv2.filter2D(grey, cv2.CV_16S, np.array([[-1, -1, 0], [-1, 0, 1], [0, 1, 1]], np.float32))
+    grey = cv2.add(grey, np.clip(slope, -30, 30, out=slope), dtype=cv2.CV_8U)
+    grey *= seen
+    return np.asarray(cv2.LUT(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), _GREYS))
