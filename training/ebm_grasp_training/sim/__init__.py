@@ -1,0 +1,1 @@
+"""Objects, scenes, a hand and a depth camera. The only importer of MuJoCo."""

@@ -1,0 +1,120 @@
+"""Arrange objects into scenes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from ebm_grasp_ros.core.errors import DataError, SettingsError
+from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_training.sim.objects import procedural
+from ebm_grasp_training.sim.shapes import Shape, facing, turn
+from ebm_grasp_training.sim.structure import Bin, add_distractors, table
+from ebm_grasp_training.sim.world import SUPPORT, World
+
+# The fewest and most objects of each layout, when no count is given.
+_COUNTS = {"single": (1, 1), "pile": (3, 10), "packed": (3, 8), "bin": (0, 14), "bin_walls": (2, 7), "upright": (1, 3)}
+LAYOUTS = tuple(_COUNTS)
+_STANDING_KINDS = {"packed": ("tall", "tall", "bottle", "cylinder", "box"), "upright": ("capped",)}
+
+
+def make_scene(
+    rng: Generator,
+    layout: str,
+    gripper: Gripper,
+    count: int | None = None,
+    shapes: Sequence[Shape] | None = None,
+    distractors: bool = False,
+    container: Bin | None = None,
+) -> World:
+    """A settled scene of `count` objects, drawn from `shapes` or else procedural. Bin layouts take a `container`.
+
+    An object that rolls out of the scene while it settles is left out.
+    """
+    if layout not in LAYOUTS:
+        raise SettingsError(f"layout is {layout!r}; expected one of {', '.join(LAYOUTS)}")
+    if count is None:
+        count = int(rng.integers(_COUNTS[layout][0], _COUNTS[layout][1] + 1))
+    chosen = _choose(rng, layout, count, shapes, gripper.max_opening)
+    container = (container or Bin.random(rng)) if layout.startswith("bin") else None
+    if container is not None:
+        poses = _heap(rng, chosen, np.array(container.half), walled=True, to_walls=layout == "bin_walls")
+    elif layout == "packed":
+        poses = _stand(rng, chosen, rng.uniform(0.002, 0.02))
+    elif layout == "upright":
+        poses = _stand(rng, chosen, rng.uniform(0.05, 0.1))
+    else:
+        poses = _heap(rng, chosen, np.full(2, rng.uniform(0.02, 0.035) * np.sqrt(count)))
+    world = World(chosen, poses, gripper, container.walls() if container else ())
+    if container:
+        world.set_fixed(SUPPORT, container.support(table()))
+    if distractors:
+        add_distractors(rng, world, container)
+    return world
+
+
+def _choose(rng: Generator, layout: str, count: int, shapes: Sequence[Shape] | None, opening: float) -> list[Shape]:
+    kinds = _STANDING_KINDS.get(layout)
+    if shapes is None:
+        return [procedural(rng, str(rng.choice(kinds)) if kinds else None, opening) for _ in range(count)]
+    if kinds:
+        shapes = [s for s in shapes if np.ptp(s.vertices @ s.standing[2]) >= max(0.05, s.extents[1])]
+    if not shapes:
+        raise DataError(f"no object suits the {layout} layout; packed and upright need one that stands 5 cm tall")
+    return [shapes[i] for i in rng.choice(len(shapes), count, replace=count > len(shapes))]
+
+
+def _pose(rotation: np.ndarray, position: Sequence[float] | np.ndarray) -> np.ndarray:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = rotation, position
+    return pose
+
+
+def _heap(
+    rng: Generator, shapes: list[Shape], half: np.ndarray, walled: bool = False, to_walls: bool = False
+) -> list[np.ndarray]:
+    """Poses to drop from: each object just above the bounding boxes of those before it."""
+    poses: list[np.ndarray] = []
+    lows, highs = np.zeros((0, 3)), np.zeros((0, 3))
+    spread = rng.uniform(0.5, 1.0) if walled else 1.0
+    for shape in shapes:
+        for trial in range(12):  # until it fits between the walls; long things mostly start lying
+            tumbled = trial < 6 and rng.random() < (0.7 if shape.extents[0] < 0.12 else 0.25)
+            tilt = facing(rng.normal(size=3)) if tumbled else turn(0, rng.uniform(0, 2 * np.pi))
+            rotation = turn(2, rng.uniform(0, 2 * np.pi)) @ tilt @ shape.axes
+            points = shape.vertices @ rotation.T
+            low, high = points.min(0), points.max(0)
+            if not walled or ((high - low)[:2] < 2 * half).all():
+                break
+        share, lift = rng.uniform(-spread, spread, 2), 0.002
+        if to_walls:
+            sides = np.array([(1, 0), (0, 1), (1, 1)], bool)[rng.choice(3, p=(0.35, 0.4, 0.25))]
+            share = np.where(sides, np.sign(share), share)
+        room = np.maximum(half - (high - low)[:2] / 2 - 0.001, 0) if walled else half
+        position = np.append(share * room - (low + high)[:2] / 2, 0)
+        below = ((lows < high + position) & (highs > low + position))[:, :2].all(1)
+        position[2] = highs[below, 2].max(initial=0) + lift - low[2]
+        lows, highs = np.vstack([lows, low + position]), np.vstack([highs, high + position])
+        poses.append(_pose(rotation, position))
+    return poses
+
+
+def _stand(rng: Generator, shapes: list[Shape], gap: float) -> list[np.ndarray]:
+    """Upright poses: each object slides out from the middle until it is `gap` from all those before it."""
+    poses: list[np.ndarray] = []
+    angles = np.arange(32) * np.pi / 16
+    directions = np.stack([np.cos(angles), np.sin(angles)])
+    placed = np.zeros((0, 32))  # how far each footprint reaches in each direction
+    for shape in shapes:
+        rotation = turn(2, rng.uniform(0, 2 * np.pi)) @ shape.standing
+        points = shape.vertices @ rotation.T
+        along = points[:, :2] @ directions
+        bearings = rng.uniform(0, 2 * np.pi, 800)
+        spots = np.linspace(0, 0.8, 800)[:, None] * np.stack([np.cos(bearings), np.sin(bearings)], 1)
+        apart = ((spots @ directions + along.min(0))[:, None] > placed + gap).any(2).all(1)
+        spot = spots[apart.argmax()]
+        placed = np.vstack([placed, along.max(0) + spot @ directions])
+        poses.append(_pose(rotation, (*spot, 0.0002 - points[:, 2].min())))
+    return poses

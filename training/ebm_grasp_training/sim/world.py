@@ -1,0 +1,141 @@
+"""A still scene that can be looked at and grasped in. z is up, and the table top or bin floor is z = 0."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_training.records import Outcome
+from ebm_grasp_training.sim.kernels import rasterise, touched
+from ebm_grasp_training.sim.physics import FRICTION, LIFT, Physics
+from ebm_grasp_training.sim.shapes import Part, Shape, box, triangles
+
+NOTHING, SUPPORT, BIN, STRUCTURE = -1, -2, -3, -4  # in an image of ids; objects count from 0
+APPROACH = 0.25  # m of straight travel up to the grasp
+MAX_RANGE = 4.0  # m; the camera sees nothing beyond
+
+
+class World:
+    """Objects come to rest from `poses` (N, 4, 4), which place their centres of mass, between a bin's `walls`.
+
+    `present` (N,) says which are still there. One that strays past `bounds` (half sizes in x and y) is lost.
+    """
+
+    def __init__(
+        self, shapes: Sequence[Shape], poses: Sequence[np.ndarray], gripper: Gripper, walls: Sequence[Part] = ()
+    ) -> None:
+        self.shapes, self.gripper = list(shapes), gripper
+        self.present = np.ones(len(shapes), bool)
+        self.bounds = abs(triangles(walls)).max((0, 1))[:2] if walls else np.array([0.5, 0.5])
+        self.lifted = 0  # objects carried away so far
+        self._fixed = {SUPPORT: triangles([box((8, 8, 1), (0, 0, -0.5))]), BIN: triangles(walls)}
+        self._local = [triangles(shape.parts) - shape.centre for shape in shapes]
+        self._physics = Physics(shapes, walls, gripper)
+        for state, pose in zip(self._physics.poses, poses, strict=True):
+            state[:3], state[3:] = pose[:3, 3], np.roll(Rotation.from_matrix(pose[:3, :3]).as_quat(), 1)
+        self._settle()
+
+    @property
+    def remaining(self) -> int:
+        """How many objects are in the scene."""
+        return int(self.present.sum())
+
+    @property
+    def centres(self) -> np.ndarray:
+        """(N, 3) centres of mass; meaningful where `present`."""
+        return self._physics.poses[:, :3].copy()
+
+    def surface(self, index: int) -> np.ndarray:
+        """(F, 3, 3) triangles of an object, in the world."""
+        pose = self._physics.poses[index]
+        rotation = Rotation.from_quat(pose[[4, 5, 6, 3]]).as_matrix()
+        return (self._local[index].reshape(-1, 3) @ rotation.T + pose[:3]).reshape(-1, 3, 3)
+
+    def set_fixed(self, owner: int, parts: Sequence[Part]) -> None:
+        """Replace the SUPPORT or the STRUCTURE. The camera and the approaching hand meet it; moving objects do not."""
+        self._fixed[owner] = triangles(parts)
+        self._gather()
+
+    def remove(self, index: int | Sequence[int] | np.ndarray) -> None:
+        """Take one or several objects away and let the rest settle."""
+        self.present[index] = False
+        self._settle()
+
+    def _settle(self) -> None:
+        self._physics.select(self.present, self.present)
+        self._physics.settle()
+        self.present &= (abs(self.centres[:, :2]) < self.bounds).all(1)
+        self._gather()
+
+    def _gather(self) -> None:
+        groups = {**self._fixed, **{int(i): self.surface(i) for i in np.flatnonzero(self.present)}}
+        self.corners = np.concatenate(list(groups.values()))  # (F, 3, 3): every triangle of the scene
+        self.owners = np.repeat(np.array(list(groups), np.int16), [len(group) for group in groups.values()])
+
+    def render(self, k: np.ndarray, T_world_camera: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Exact depth (float32 metres, 0 for nothing) and ids at `size` = (width, height)."""
+        nearness, ids = np.full(size[::-1], 1 / MAX_RANGE, np.float32), np.full(size[::-1], NOTHING, np.int16)
+        rasterise(self.corners, self.owners, k @ np.linalg.inv(T_world_camera)[:3], nearness, ids)
+        return (ids != NOTHING) / nearness, ids
+
+    def screen(self, T_world_tips: np.ndarray, width: float) -> Outcome | None:
+        """The outcome if geometry alone settles it, else None. `width` is clipped to what the hand can open."""
+        return self._screen(T_world_tips, self._opening(width))[0]
+
+    def _opening(self, width: float) -> float:
+        return min(max(float(width), 0.0), self.gripper.max_opening)
+
+    def _screen(self, T_world_tips: np.ndarray, width: float) -> tuple[Outcome | None, np.ndarray]:
+        """The verdict, and which triangles lie between the jaws."""
+        centres, sizes = self.gripper.boxes(width)
+        length, across = self.gripper.finger_length, self.gripper.finger_width
+        jaws = [[0, 0, centres[0, 2]], [0, 0, -length / 2]], [[across, width, sizes[0, 2]], [across, width, length]]
+        centres[:, 2] -= APPROACH / 2
+        sizes[:, 2] += APPROACH
+        T_tips_world = np.linalg.inv(np.asarray(T_world_tips, float))
+        hits = touched(self.corners, T_tips_world, np.vstack([centres, jaws[0]]), np.vstack([sizes, jaws[1]]))
+        between = hits[5] & (self.owners >= 0)
+        if hits[:4].any():
+            return Outcome.BLOCKED, between
+        if (self.owners[hits[4]] < 0).any():
+            return Outcome.FIXED, between
+        return None if between.any() else Outcome.MISSED, between
+
+    def attempt(
+        self, T_world_tips: np.ndarray, width: float, friction: float | None = None, keep: bool = False
+    ) -> Outcome:
+        """Approach at that opening, close, lift and shake.
+
+        Without `keep` the scene is put back, and only the objects between the jaws and those that touch them move.
+        With it, everything moves and stays disturbed, and what was lifted is taken away.
+        """
+        T_world_tips, width = np.asarray(T_world_tips, float), self._opening(width)
+        outcome, between = self._screen(T_world_tips, width)
+        if outcome is not None:
+            return outcome
+        physics, before = self._physics, self._physics.poses.copy()
+        targets = np.zeros_like(self.present)
+        targets[self.owners[between]] = True
+        physics.select(self.present if keep else physics.touching(targets) & self.present, self.present)
+        # Skip the fingers' travel through empty space.
+        reach = abs((self.corners[between] - T_world_tips[:3, 3]) @ T_world_tips[:3, 1]).max()
+        if physics.close(T_world_tips, min(width, 2 * reach + 0.001), FRICTION if friction is None else friction):
+            outcome = physics.lift(T_world_tips, alone=not keep)
+        else:
+            outcome = Outcome.MISSED
+        if outcome == Outcome.HELD:
+            held = [i for i in physics.gripped() if self.surface(i)[..., 2].min() > 0.005]
+            outcome = Outcome.HELD if held else Outcome.DROPPED
+        if not keep:
+            physics.poses[:] = before
+        elif outcome == Outcome.HELD:
+            riding = np.flatnonzero(self.present & (physics.poses[:, 2] > before[:, 2] + 0.8 * LIFT))
+            gone = np.union1d(held, riding)
+            self.lifted += len(gone)
+            self.remove(gone)
+        else:
+            self._settle()
+        return outcome
