@@ -58,10 +58,12 @@ class Frame:
         glimpse = self._depth[::stride, ::stride]
         readings = glimpse[(glimpse > 0) & (glimpse < np.inf) & (glimpse != 65535)]
         self.valid_share = readings.size / glimpse.size
+        self.median_depth = 0.0
         if readings.size:
             in_millimetres = readings.dtype.kind == "u"
             median = float(np.partition(readings, readings.size // 2)[readings.size // 2])
-            if not PLAUSIBLE_DEPTH[0] <= median / (1000 if in_millimetres else 1) <= PLAUSIBLE_DEPTH[1]:
+            self.median_depth = median / 1000 if in_millimetres else median
+            if not PLAUSIBLE_DEPTH[0] <= self.median_depth <= PLAUSIBLE_DEPTH[1]:
                 raise FrameError(
                     f"the median depth is {median:g} {'mm' if in_millimetres else 'm'}, so the units are implausible; "
                     "expected float metres or uint16 millimetres"

@@ -101,7 +101,9 @@ class Crop:
         d_grid = torch.ops.aten.grid_sampler_2d_backward.default(
             d_above[None, None], self._image, self._grid, 0, 1, True, [False, True]
         )[1]
-        d = torch.bmm(self._to_vector, d_vector[..., None])[..., 0].addmm_(d_grid.view(len(d_above), -1), self._to_grid.T)
+        d = torch.bmm(self._to_vector, d_vector[..., None])[..., 0].addmm_(
+            d_grid.view(len(d_above), -1), self._to_grid.T
+        )
         terms, gradient = self._terms, d[:, :5].clone()
         gradient[:, Z] -= d_above.sum(1)
         gradient[:, OPENING] = d[:, _WIDTH] + (d[:, _WIDTH_COS:_ONE] * terms[:, _COS:_WIDTH_COS]).sum(1)

@@ -28,6 +28,7 @@ class Energy(nn.Module, abc.ABC):
     """Low for grasps that hold. A network reads a 32x32 patch and a vector, both of its own making."""
 
     name: ClassVar[str]
+    vector_size: ClassVar[int]
     calibration: torch.Tensor
 
     def __init__(self, **architecture: Any) -> None:

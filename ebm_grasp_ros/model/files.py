@@ -14,10 +14,11 @@ from ebm_grasp_ros.core.errors import ModelError
 from ebm_grasp_ros.core.gripper import TRAINED_RANGES
 from ebm_grasp_ros.model.energy import Energy
 from ebm_grasp_ros.model.gripper_energy import GripperEnergy
+from ebm_grasp_ros.model.reference import ReferenceEnergy
 
 FORMAT, VERSION = "ebm_grasp_ros.model", 1
 SHIPPED = Path(__file__).with_name("weights.safetensors")
-NETWORKS: dict[str, type[Energy]] = {network.name: network for network in (GripperEnergy,)}
+NETWORKS: dict[str, type[Energy]] = {network.name: network for network in (GripperEnergy, ReferenceEnergy)}
 
 
 def save_model(energy: Energy, path: str | Path) -> None:

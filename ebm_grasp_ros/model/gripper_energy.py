@@ -26,6 +26,7 @@ class GripperEnergy(Energy):
     """`hidden` holds the layers' widths, each a multiple of four."""
 
     name = "gripper"
+    vector_size = VECTOR
 
     def __init__(self, hidden: Sequence[int] = (192, 128, 64)) -> None:
         super().__init__(hidden=list(hidden))

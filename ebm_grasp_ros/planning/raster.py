@@ -1,0 +1,33 @@
+"""Grid operations that the planner's stages share."""
+
+from __future__ import annotations
+
+import functools
+
+import cv2
+import numpy as np
+import torch
+
+
+@functools.cache
+def square(size: int) -> np.ndarray:
+    """A kernel for dilation and erosion."""
+    return np.ones((size, size), np.uint8)
+
+
+def cell_index(xy: np.ndarray, origin: np.ndarray, cell: float, shape: tuple[int, int]) -> np.ndarray:
+    """The flat index of the cell that holds each of `xy` (2, N). Points beyond the grid go to its rim."""
+    at = (xy - (origin[:, None] - cell / 2).astype(np.float32)) * np.float32(1 / cell)
+    column, row = (at[i].clip(0, shape[1 - i] - 1).astype(np.int32) for i in range(2))
+    return (row * shape[1] + column).astype(np.int64)
+
+
+def raise_to(grid: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:
+    """Raise each flat `index` of `grid` to at least its value. (`np.maximum.at` is slow before numpy 1.25.)"""
+    torch.from_numpy(grid).view(-1).scatter_reduce_(0, torch.from_numpy(index), torch.from_numpy(values), "amax")
+
+
+def look_up(grid: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The nearest cells' values (N, S) at `positions` (N, 2 S), float32 pairs of column and row."""
+    pairs = positions.reshape(len(positions), -1, 2)
+    return cv2.remap(grid, pairs, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]

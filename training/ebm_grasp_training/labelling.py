@@ -1,0 +1,95 @@
+"""Make one scene, look at it, and try grasps in it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from ebm_grasp_ros.core.errors import NoGraspError
+from ebm_grasp_ros.core.gripper import TRAINED_RANGES, Gripper
+from ebm_grasp_ros.core.presets import PRESETS
+from ebm_grasp_ros.planning.planner import Planner
+from ebm_grasp_training.proposals import Proposals, guesses, planners_own
+from ebm_grasp_training.records import SceneRecord, View
+from ebm_grasp_training.sim.camera import random_camera
+from ebm_grasp_training.sim.noise import add_noise
+from ebm_grasp_training.sim.scenes import make_scene
+from ebm_grasp_training.sim.shapes import Shape
+from ebm_grasp_training.sim.world import World
+
+LAYOUTS = {"single": 0.1, "pile": 0.43, "packed": 0.12, "bin": 0.18, "bin_walls": 0.1, "upright": 0.07}
+NOISES = {"stereo": 0.6, "tof": 0.22, "clean": 0.18}
+VIEW_SIZE = (320, 240)
+SIMULATED, SCREENED = 40, 30  # attempts a scene that need dynamics, and that geometry alone settles
+FRICTION, HAND_ERROR = (0.25, 0.8), 0.0012
+
+
+def label_scene(rng: Generator, planner: Planner | None, shapes: Sequence[Shape] | None = None) -> SceneRecord:
+    """Try geometric guesses and, given a planner, the grasps that it offers and passes on its descent."""
+    gripper, layout = _random_gripper(rng), _draw(rng, LAYOUTS)
+    if shapes is not None and layout in ("packed", "upright"):
+        layout = "pile"  # the user's objects may not stand
+    world = make_scene(rng, layout, gripper, shapes=shapes, distractors=rng.random() < 0.25)
+    upright = layout == "upright"
+    tilts = [rng.uniform(45, 65) if upright else None, rng.uniform(0, 25), None]
+    views = [_look(rng, world, tilt) for tilt in tilts]
+    tilted = upright or rng.random() < (0.7 if layout == "bin_walls" else 0.15)
+    max_tilt_deg = tilted * (90.0 if upright or rng.random() < 0.25 else 45.0)
+
+    proposals: list[Proposals] = []
+    try:
+        if planner is not None:
+            proposals += planners_own(rng, planner, views[0], gripper, max_tilt_deg)
+        proposals.append(guesses(rng, views[0], gripper, max_tilt_deg))
+    except NoGraspError:
+        pass
+    return SceneRecord(views, gripper, *_try(rng, world, proposals))
+
+
+def _draw(rng: Generator, shares: dict[str, float]) -> str:
+    return str(rng.choice(list(shares), p=list(shares.values())))
+
+
+def _random_gripper(rng: Generator) -> Gripper:
+    share = rng.random()
+    if share < 0.4:
+        return Gripper()
+    if share < 0.72:
+        return PRESETS[str(rng.choice(list(PRESETS)))]
+    size = {name: rng.uniform(*bounds) for name, bounds in TRAINED_RANGES.items()}
+    size["tip_advance"] = min(size["tip_advance"], 0.4 * size["finger_length"]) * (rng.random() < 0.4)
+    palm_length = size["max_opening"] + 2 * size["finger_thickness"] + rng.uniform(0, 0.03)
+    return Gripper(**size, palm_length=palm_length, palm_width=rng.uniform(0.04, 0.08))
+
+
+def _look(rng: Generator, world: World, tilt_deg: float | None) -> View:
+    k, T_world_camera = random_camera(rng, tilt_deg, size=VIEW_SIZE)
+    depth = add_noise(rng, world.render(k, T_world_camera, VIEW_SIZE)[0], k, _draw(rng, NOISES), rng.uniform(0.4, 1.6))
+    return View(depth, k, T_world_camera)
+
+
+def _try(rng: Generator, world: World, proposals: list[Proposals]) -> tuple[np.ndarray, ...]:
+    """Poses, openings, outcomes and whether each was offered.
+
+    Offered grasps run as the benchmark runs them, since scores are calibrated on them. The rest meet a worse world,
+    with slippery fingers and a hand that lands slightly off, so that the energy tells good grasps from the best.
+    """
+    rows = []
+    left = {True: min(SIMULATED, 12 * world.remaining), False: SCREENED}
+    for group in proposals:
+        for pose, width, has_room in zip(group.T_world_tips, group.widths, group.has_room, strict=True):
+            landed = pose.copy()
+            if not group.planned:
+                landed[:3, 3] += rng.normal(0, HAND_ERROR, 3).clip(-2 * HAND_ERROR, 2 * HAND_ERROR)
+            outcome = world.screen(landed, width)
+            needs_dynamics = outcome is None
+            if not left[needs_dynamics] or (needs_dynamics and not has_room):
+                continue
+            left[needs_dynamics] -= 1
+            if outcome is None:
+                outcome = world.attempt(landed, width, None if group.planned else rng.uniform(*FRICTION))
+            rows.append((pose, width, outcome, group.planned))
+    poses, widths, outcomes, planned = zip(*rows, strict=True) if rows else ((),) * 4
+    return np.reshape(poses, (-1, 4, 4)), np.array(widths, float), np.array(outcomes, np.uint8), np.array(planned, bool)
