@@ -75,13 +75,13 @@ def _scene_xml(shapes: Sequence[Shape], walls: Sequence[Part], gripper: Gripper)
     ground = f'<geom type="plane" size="0 0 1" {fixed}/>' + "".join(geom(part, fixed) for part in walls)
     return f"""<mujoco>
       <size memory="8M"/>
-      <option timestep="{STEP}" cone="elliptic" impratio="5" iterations="20" tolerance="1e-5" ls_iterations="12"
+      <option timestep="{STEP}" cone="elliptic" impratio="10" iterations="20" tolerance="1e-5" ls_iterations="12"
               ccd_tolerance="1e-5"><flag eulerdamp="disable" sensor="disable" actuation="disable"/></option>
       <default>
         <geom friction="0.5" solref="{2.5 * STEP} 1" solimp="0.95 0.99 0.001" contype="{_OBJECT}"
               conaffinity="{_FIXED | _OBJECT | _HAND}"/>
         <default class="hand">
-          <geom type="box" mass="0.02" priority="1" condim="4" solref="{2 * STEP} 1" solimp="0.997 0.997 0.001"
+          <geom type="box" mass="0.02" priority="1" condim="4" solref="{2 * STEP} 1" solimp="0.96 0.96 0.001"
                 contype="{_HAND}" conaffinity="0"/>
         </default>
       </default>
@@ -96,6 +96,8 @@ class Physics:
 
     def __init__(self, shapes: Sequence[Shape], walls: Sequence[Part], gripper: Gripper) -> None:
         self._model = model = mujoco.MjModel.from_xml_string(_scene_xml(shapes, walls, gripper))
+        # MuJoCo scales a contact's stiffness with mass. One stiffness for all makes the pads give alike on anything.
+        model.body_invweight0[_FIRST_OBJECT:, 0] = 10.0
         self._data = mujoco.MjData(model)
         self._gripper, self._stretch = gripper, float(np.hypot(1, _slant(gripper)))
         self.poses = self._data.qpos[_HAND_JOINTS:].reshape(-1, 7)
@@ -147,8 +149,8 @@ class Physics:
         near[self._pairs[chosen[self._pairs].any(1)]] = True
         return near
 
-    def close(self, T_world_tips: np.ndarray, width: float, friction: float) -> bool:
-        """Put the hand there and close it until it stalls. False if it shuts on nothing."""
+    def close(self, T_world_tips: np.ndarray, width: float, friction: float) -> Outcome | None:
+        """Put the hand there and close it until it stalls. None if there is something to lift."""
         model, data = self._model, self._data
         model.body_pos[1] = T_world_tips[:3, 3]
         mujoco.mju_mat2Quat(model.body_quat[1], T_world_tips[:3, :3].ravel())
@@ -158,12 +160,15 @@ class Physics:
         data.qfrc_applied[:_HAND_JOINTS] = [0, 0, 0] + [-GRIP_FORCE / self._stretch] * 2
         self._drag(0.0, 8.0)
         self._feel_floor(self._gripper.tip_advance > 0)
-        for _ in range(40):
-            self._step(5)
-            if self._shut() or abs(data.qvel[3] + data.qvel[4]) < 0.008:
+        for _ in range(25):
+            before = data.qpos[3]
+            self._step(8)
+            if self._shut() or abs(data.qpos[3] - before) < 1e-4:
                 break
         self._feel_floor(False)
-        return not self._shut()
+        if (self._contacts() < 0).all(1).any():  # advancing fingertips met the floor or a wall
+            return Outcome.FIXED
+        return Outcome.MISSED if self._shut() else None
 
     def _feel_floor(self, on: bool) -> None:
         self._model.geom_conaffinity[self._fingers] = self._model.body_conaffinity[2:4] = _FIXED * on

@@ -122,10 +122,9 @@ class World:
         physics.select(self.present if keep else physics.touching(targets) & self.present, self.present)
         # Skip the fingers' travel through empty space.
         reach = abs((self.corners[between] - T_world_tips[:3, 3]) @ T_world_tips[:3, 1]).max()
-        if physics.close(T_world_tips, min(width, 2 * reach + 0.001), FRICTION if friction is None else friction):
+        outcome = physics.close(T_world_tips, min(width, 2 * reach + 0.001), FRICTION if friction is None else friction)
+        if outcome is None:
             outcome = physics.lift(T_world_tips, alone=not keep)
-        else:
-            outcome = Outcome.MISSED
         if outcome == Outcome.HELD:
             held = [i for i in physics.gripped() if self.surface(i)[..., 2].min() > 0.005]
             outcome = Outcome.HELD if held else Outcome.DROPPED
