@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ebm_grasp_training.data.store import summary
     from ebm_grasp_training.generation import generate
 
     headers = generate(args.out, Generation(**given(args, options(Generation))))
-    scenes, attempts, held = (sum(getattr(one, name) for one in headers) for name in ("scenes", "attempts", "held"))
-    print(f"{args.out}: {scenes} scenes, {attempts} attempts, {held / max(attempts, 1):.0%} held")
+    print(f"{args.out}: {summary(headers)}")

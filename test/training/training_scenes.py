@@ -1,11 +1,14 @@
 """Small scenes with a known rule for success, drawn without a simulator."""
 
+import sys
+
 import numpy as np
 
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_training.data import store
 from ebm_grasp_training.records import Outcome, SceneRecord, View
 
+COMMAND = [sys.executable, "-c", "import sys; from ebm_grasp_ros.cli.main import main; sys.exit(main())"]
 K = np.array([[160.0, 0, 39.5], [0, 160.0, 31.5], [0, 0, 1]])
 T_WORLD_CAMERA = np.array([[1.0, 0, 0, 0], [0, -1, 0, 0], [0, 0, -1, 0.6], [0, 0, 0, 1]])
 

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import os
 import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-ABANDONED_AFTER = 600.0  # seconds without a write, after which a draft belongs to a killed process
+ABANDONED_AFTER = 3600.0  # seconds without a write, after which a draft belongs to a killed process
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden draft to write to, which becomes `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    draft = path.with_name(f".ebm-grasp-{uuid.uuid4().hex}.draft")
     try:
         yield draft
         with draft.open("rb+") as file:
@@ -25,7 +24,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    for other in path.parent.glob(f".{glob.escape(path.name)}.*.draft"):
+    for other in path.parent.glob(".ebm-grasp-*.draft"):
         with contextlib.suppress(FileNotFoundError):
             if time.time() - other.stat().st_mtime > ABANDONED_AFTER:
                 other.unlink()

@@ -7,21 +7,27 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 from tqdm import tqdm
 
-from ebm_grasp_ros.core.errors import DataError
+from ebm_grasp_ros.core.errors import DataError, SettingsError
 
+FEW_ITEMS = 8  # these are done sooner than worker processes start
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
 def rank_and_world() -> tuple[int, int]:
     """This process's number and how many there are: (0, 1) outside torchrun."""
     return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def require_one_rank(verb: str) -> None:
+    if rank_and_world()[1] > 1:
+        raise SettingsError(f"{verb} runs as one process; under torchrun, use generate and train")
 
 
 def cores() -> int:
@@ -85,3 +91,9 @@ def ordered_map(
         for name in THREAD_VARIABLES:
             del os.environ[name]
         os.environ.update(before)
+
+
+def map_if_worthwhile(function: Callable[[Any], Any], items: Sequence[Any], workers: int) -> Iterator[Any]:
+    """`ordered_map` with `workers` processes or, for 0, one a core; but little work is done in this process."""
+    workers = min(workers or cores(), len(items))
+    return ordered_map(function, items, workers) if workers > 1 and len(items) > FEW_ITEMS else map(function, items)

@@ -16,7 +16,7 @@ import numpy as np
 from ebm_grasp_ros.core.errors import DataError, GraspError
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_training.files import replacing
-from ebm_grasp_training.records import SceneRecord, View
+from ebm_grasp_training.records import Outcome, SceneRecord, View
 
 FORMAT = "ebm-grasp-scenes"
 VERSION = 1
@@ -31,6 +31,8 @@ class Header:
     scenes: int
     attempts: int
     held: int
+    planned: int
+    planned_held: int
     digest: str  # of the tables' content
     source: dict[str, Any]  # how it was made
 
@@ -103,8 +105,9 @@ def _opened(path: Path) -> Iterator[h5py.File]:
 
 def read_header(path: Path) -> Header:
     with _opened(path) as file:
-        outcomes, source = file["attempts/outcome"][:], json.loads(file.attrs["source"])
-        return Header(len(file["scenes/key"]), len(outcomes), int((outcomes == 0).sum()), file.attrs["digest"], source)
+        held, planned = file["attempts/outcome"][:] == Outcome.HELD, file["attempts/planned"][:]
+        counts = len(file["scenes/key"]), len(held), int(held.sum()), int(planned.sum()), int(held[planned].sum())
+        return Header(*counts, file.attrs["digest"], json.loads(file.attrs["source"]))
 
 
 def read_shard(path: Path) -> tuple[list[SceneRecord], list[int]]:
@@ -138,3 +141,8 @@ def check_source(path: Path, header: Header, source: dict[str, Any]) -> None:
             raise DataError(
                 f"{path} was made with {name} {made!r}, not {value!r}; repeat that, or choose another --out"
             )
+
+
+def summary(headers: Sequence[Header]) -> str:
+    scenes, attempts, held = (sum(getattr(one, name) for one in headers) for name in ("scenes", "attempts", "held"))
+    return f"{scenes} scenes, {attempts} attempts, {held / max(attempts, 1):.0%} held"

@@ -1,0 +1,25 @@
+"""`ebm-grasp import-dexnet`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ebm_grasp_ros.cli.flags import add_options, given
+from ebm_grasp_ros.core.options import options
+from ebm_grasp_ros.core.training_settings import Machine
+
+HELP = "convert a download of Dex-Net 2.0 into a data set; run it again to resume"
+OPTIONS = [entry for entry in options(Machine) if entry.name == "workers"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="SOURCE", help="The folder with the .npz files, or with tensors/")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="The data set's folder")
+    add_options(parser, OPTIONS)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ebm_grasp_training.data import dexnet, store
+
+    print(f"{args.out}: {store.summary(dexnet.import_dexnet(args.source, args.out, **given(args, OPTIONS)))}")

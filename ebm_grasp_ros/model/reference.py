@@ -1,0 +1,147 @@
+"""The published network: a CNN on an unrotated depth patch, joined to the grasp's row, column, depth and angle.
+
+Depths are measured down from the support, and the patch is cut from the height map, so the camera does not matter.
+The network has no opening: its gradient there is zero, and descent keeps the start's.
+"""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import nn
+from torch.nn import functional as fn
+
+from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_ros.model.energy import PATCH, Energy
+from ebm_grasp_ros.model.maps import ANGLE, CELL, Maps, Z
+
+PIXEL = 0.004  # metres, about Dex-Net's
+MAX_OFFSET = 4 * PIXEL  # of a training grasp from its patch's centre
+DEPTHS = (-0.4, 0.05)  # a patch is clipped to these
+FEATURES, GRASP, REPEATS = 1024, 4, 256
+_CENTRE = (PATCH - 1) / 2
+
+
+class ReferenceEnergy(Energy):
+    """The write-up gives no `dropout`."""
+
+    name = "reference"
+    vector_size = 4
+    mean: torch.Tensor  # of the patch, then of the grasp's four numbers
+    deviation: torch.Tensor
+
+    def __init__(self, dropout: float = 0.1) -> None:
+        super().__init__(dropout=dropout)
+        self.register_buffer("mean", torch.zeros(1 + GRASP))
+        self.register_buffer("deviation", torch.ones(1 + GRASP))
+        self.encoder = nn.Sequential()
+        for before, after, kernel, stride in ((1, 16, 5, 1), (16, 32, 3, 2), (32, 64, 3, 2), (64, 64, 3, 2)):
+            convolution = nn.Conv2d(before, after, kernel, stride, kernel // 2)
+            self.encoder.extend([convolution, nn.ReLU(inplace=True), nn.BatchNorm2d(after)])
+        self.first = nn.Linear(FEATURES + GRASP * REPEATS, 2048)
+        self.head = nn.ModuleList([nn.Linear(2048, 512), nn.Linear(512, 128), nn.Linear(128, 1)])
+        self.dropout = nn.Dropout(dropout)
+
+    def encode(self, patch: torch.Tensor) -> torch.Tensor:
+        """Features (N, 1024)."""
+        standard = (patch - self.mean[0]) / self.deviation[0]
+        return self.encoder(standard[..., None].permute(0, 3, 1, 2)).flatten(1)  # channels last is the faster layout
+
+    def standardise(self, vector: torch.Tensor) -> torch.Tensor:
+        return (vector - self.mean[1:]) / self.deviation[1:]
+
+    def split_first(self, patch: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The first layer in halves: its output (N, 2048) for the patch, and its weights (2048, 4) for a grasp."""
+        for_patch, for_grasp = self.first.weight.split(FEATURES, 1)
+        with torch.autocast(patch.device.type, enabled=False):
+            summed = for_grasp @ torch.eye(GRASP, dtype=for_grasp.dtype, device=patch.device).repeat(REPEATS, 1)
+        return fn.linear(self.encode(patch), for_patch, self.first.bias), summed
+
+    def activations(self, halves: tuple[torch.Tensor, torch.Tensor], vector: torch.Tensor) -> list[torch.Tensor]:
+        """Each linear layer's output; the last is the energy (N, 1)."""
+        outputs = [torch.addmm(halves[0], self.standardise(vector), halves[1].T)]
+        for layer in self.head:
+            outputs.append(layer(self.dropout(outputs[-1].relu())))
+        return outputs
+
+    def forward(self, patch: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
+        return self.activations(self.split_first(patch), vector)[-1][:, 0]
+
+    def examples(
+        self, maps: Maps, gripper: Gripper, grasps: torch.Tensor, index: torch.Tensor, generator: torch.Generator
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each patch is shifted and turned at random, so that the grasp's place in it says nothing of the outcome."""
+        draws = (2 * torch.rand(len(grasps), 3, generator=generator) - 1).to(grasps)
+        origin = _origin(maps, grasps, index)
+        origin[:, :2] += draws[:, :2] * MAX_OFFSET
+        turn = draws[:, 2] * math.pi
+        vector = _vectors(grasps, origin)
+        offset = _turned(vector[:, 1] - _CENTRE, vector[:, 0] - _CENTRE, -turn)
+        vector[:, :2] = offset.flip(1) + _CENTRE
+        vector[:, ANGLE] = (vector[:, ANGLE] - turn + math.pi / 2) % math.pi - math.pi / 2
+        return _patches(maps, origin, index, turn), vector
+
+    def landscape(self, maps: Maps, gripper: Gripper, starts: torch.Tensor, index: torch.Tensor) -> _Landscape:
+        origin = _origin(maps, starts, index)
+        patch = _patches(maps, origin, index, starts.new_zeros(len(starts)))
+        with torch.no_grad():
+            return _Landscape(self, self.split_first(patch), origin)
+
+    def augment(
+        self, patch: torch.Tensor, vector: torch.Tensor, generator: torch.Generator
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Turn half of the grasps by 180 degrees."""
+        turned = vector.clone()
+        turned[:, ANGLE] += math.pi * (torch.rand(len(vector), generator=generator) < 0.5).to(vector)
+        return patch, turned
+
+    def fit_normalisation(self, patch: torch.Tensor, vector: torch.Tensor) -> None:
+        self.mean.copy_(torch.cat([patch.mean()[None], vector.mean(0)]))
+        self.deviation.copy_(torch.cat([patch.std()[None], vector.std(0)]).clamp(min=1e-3))
+
+
+def _origin(maps: Maps, grasps: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+    """What is subtracted (N, 4) from x, y, z and angle: the patch's centre, the support's z, and whole half turns."""
+    origin, support = grasps[:, :GRASP].clone(), maps.support[index]
+    origin[:, Z] -= (support[:, :3] * grasps[:, :3]).sum(1) + support[:, 3]
+    origin[:, ANGLE] = (grasps[:, ANGLE] / math.pi).floor() * math.pi  # to the middle of the trained -90 to 270 degrees
+    return origin
+
+
+def _vectors(grasps: torch.Tensor, origin: torch.Tensor) -> torch.Tensor:
+    x, y, z, angle = (grasps[:, :GRASP] - origin).unbind(1)
+    return torch.stack([y / PIXEL + _CENTRE, x / PIXEL + _CENTRE, -z, angle], 1)
+
+
+def _turned(x: torch.Tensor, y: torch.Tensor, angle: torch.Tensor) -> torch.Tensor:
+    return torch.stack([angle.cos() * x - angle.sin() * y, angle.sin() * x + angle.cos() * y], -1)
+
+
+def _patches(maps: Maps, origin: torch.Tensor, index: torch.Tensor, turn: torch.Tensor) -> torch.Tensor:
+    count, _, rows, columns = maps.layers.shape
+    steps = (torch.arange(PATCH, device=origin.device) - _CENTRE) * PIXEL
+    cells = (_turned(steps, steps[:, None], turn[:, None, None]) + origin[:, None, None, :2]) / CELL
+    row = cells[..., 1].clamp(0, rows - 1) + index[:, None, None] * rows  # the maps are read as one tall image
+    grid = torch.stack([cells[..., 0] / (columns - 1), row / (count * rows - 1)], -1).view(1, -1, PATCH, 2) * 2 - 1
+    tall = maps.layers[:, 0].reshape(1, 1, -1, columns)
+    heights = fn.grid_sample(tall, grid, padding_mode="border", align_corners=True).view(-1, PATCH, PATCH)
+    return (origin[:, Z, None, None] - heights).clamp(*DEPTHS)
+
+
+class _Landscape:
+    """Each start's patch is encoded once; a step of descent runs only the head."""
+
+    def __init__(self, network: ReferenceEnergy, halves: tuple[torch.Tensor, torch.Tensor], origin: torch.Tensor):
+        self._network, self._halves, self._origin = network, halves, origin
+
+    def energy(self, grasps: torch.Tensor) -> torch.Tensor:
+        return self._network.activations(self._halves, _vectors(grasps, self._origin))[-1][:, 0]
+
+    def energy_and_gradient(self, grasps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        *hidden, energy = self._network.activations(self._halves, _vectors(grasps, self._origin))
+        d = torch.ones_like(energy)
+        for weight, output in zip(list(self._network.head.parameters())[-2::-2], reversed(hidden), strict=True):
+            d = (d @ weight) * (output > 0)
+        row, column, depth, angle = (d @ self._halves[1] / self._network.deviation[1:]).unbind(1)
+        return energy[:, 0], torch.stack([column / PIXEL, row / PIXEL, -depth, angle, torch.zeros_like(angle)], 1)

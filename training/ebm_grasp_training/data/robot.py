@@ -1,0 +1,71 @@
+"""Add a real robot's attempts to a data set."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+import uuid
+from pathlib import Path
+
+import numpy as np
+
+from ebm_grasp_ros.core.errors import DataError
+from ebm_grasp_ros.core.frame import Frame
+from ebm_grasp_ros.core.grasp import Grasp
+from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_ros.core.settings import Settings
+from ebm_grasp_ros.planning.cloud import _support_frame as support_frame
+from ebm_grasp_ros.planning.scene import check_support
+from ebm_grasp_ros.planning.support import MAX_RANGE, find_support
+from ebm_grasp_training.data import store
+from ebm_grasp_training.records import Outcome, SceneRecord, View
+
+
+def add_attempt(
+    folder: str | Path,
+    depth: np.ndarray,
+    k: np.ndarray,
+    grasp: Grasp,
+    outcome: bool | Outcome,
+    *,
+    gripper: Gripper | str = "default",
+    support: np.ndarray | None = None,
+    scene: str = "",
+    planned: bool = True,
+) -> Path:
+    """Store one attempt as a new shard of `folder`, and return its path. Several processes may call this at once.
+
+    `depth` and `k` are the frame from before the attempt, as `Planner.plan` takes them. `grasp` is what was executed:
+    the tool frame of `gripper` in the optical frame. `outcome` is whether it held, or an `Outcome`. `support` is the
+    plane (a, b, c, d), which is found if not given. Attempts with the same `scene` name, or failing that the same
+    frame, stay on one side of the validation split. `planned` says that the planner offered the grasp.
+    """
+    if not isinstance(outcome, bool | np.bool_ | Outcome):  # 0 would be both False and Outcome.HELD
+        raise DataError(f"the outcome is {outcome!r}; expected True (held), False or an Outcome")
+    if not isinstance(outcome, Outcome):
+        outcome = Outcome.HELD if outcome else Outcome.FAILED
+    frame, hand = Frame(depth, k), Settings.from_keywords(gripper=gripper).gripper
+    if not 0 < grasp.width <= hand.max_opening + 1e-6:
+        raise DataError(f"the grasp's width is {grasp.width}; expected metres, up to this gripper's {hand.max_opening}")
+    T_camera_tips = _rigid(grasp.pose) @ np.linalg.inv(hand.T_tips_tool)
+    u, v, z = frame.k @ T_camera_tips[:3, 3]
+    if not (0 < z < MAX_RANGE and 0 <= u / z < frame.shape[1] and 0 <= v / z < frame.shape[0]):
+        raise DataError("the grasp's fingertips are out of view; expected its pose in the optical frame, in metres")
+
+    T_world_camera = support_frame(find_support(frame) if support is None else check_support(support))
+    view = View(frame.sample(1)[0], frame.k, T_world_camera)
+    attempt = (T_world_camera @ T_camera_tips, grasp.width, outcome, planned)
+    record = SceneRecord([view], hand, *(np.array([value]) for value in attempt))
+    key = store.split_key(f"robot {scene or hashlib.sha256(view.depth).hexdigest()}")
+    path = Path(folder).expanduser() / f"robot-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:12]}.h5"
+    store.write_shard(path, [record], [key], {"command": "add_attempt", "attempt": path.stem})
+    return path
+
+
+def _rigid(pose: np.ndarray) -> np.ndarray:
+    pose = np.asarray(pose, float)
+    if pose.shape == (4, 4) and np.isfinite(pose).all() and np.allclose(pose[3], [0, 0, 0, 1]):
+        rotation = pose[:3, :3]
+        if np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-2) and np.linalg.det(rotation) > 0:
+            return pose
+    raise DataError(f"the grasp's pose is {pose.tolist()}; expected a 4x4 matrix of a rotation and a translation")
