@@ -81,7 +81,7 @@ def _scene_xml(shapes: Sequence[Shape], walls: Sequence[Part], gripper: Gripper)
         <geom friction="0.5" solref="{2.5 * STEP} 1" solimp="0.95 0.99 0.001" contype="{_OBJECT}"
               conaffinity="{_FIXED | _OBJECT | _HAND}"/>
         <default class="hand">
-          <geom type="box" mass="0.02" priority="1" condim="4" solref="{2 * STEP} 1" solimp="0.96 0.96 0.001"
+          <geom type="box" mass="0.02" priority="1" condim="4" solref="{4 * STEP} 1" solimp="0.992 0.992 0.001"
                 contype="{_HAND}" conaffinity="0"/>
         </default>
       </default>
