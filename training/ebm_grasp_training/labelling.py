@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from ebm_grasp_ros.core.errors import NoGraspError
+from ebm_grasp_ros.core.errors import GraspError
 from ebm_grasp_ros.core.gripper import TRAINED_RANGES, Gripper
 from ebm_grasp_ros.core.presets import PRESETS
 from ebm_grasp_ros.planning.planner import Planner
@@ -43,7 +43,7 @@ def label_scene(rng: Generator, planner: Planner | None, shapes: Sequence[Shape]
         if planner is not None:
             proposals += planners_own(rng, planner, views[0], gripper, max_tilt_deg)
         proposals.append(guesses(rng, views[0], gripper, max_tilt_deg))
-    except NoGraspError:
+    except GraspError:  # such as a camera inside a wall
         pass
     return SceneRecord(views, gripper, *_try(rng, world, proposals))
 

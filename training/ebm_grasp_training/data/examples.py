@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ebm_grasp_ros.core.errors import NoGraspError
+from ebm_grasp_ros.core.errors import GraspError
 from ebm_grasp_ros.core.frame import Frame
 from ebm_grasp_ros.model.energy import PATCH, Energy
 from ebm_grasp_ros.planning.approaches import VERTICAL
@@ -46,7 +46,7 @@ def derive_examples(energy: Energy, record: SceneRecord, rng: np.random.Generato
     for number, view in enumerate(record.views if len(record.widths) else []):
         try:
             cloud = lift_view(view)
-        except NoGraspError:
+        except GraspError:  # such as a camera inside a wall
             continue
         poses = cloud.T_support_camera @ np.linalg.inv(view.T_world_camera) @ record.T_world_tips
         against = np.where(poses[:, 2:3, 2] < -0.9999, VERTICAL, -poses[:, :3, 2])
