@@ -134,8 +134,8 @@ def test_dropout_and_batch_norm_resume_exactly(data, tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "write_history", interrupt)
-        assert train(data, tmp_path / "broken", *flags) == 130
+        patch.setattr(trainer, "measure_groups", interrupt)
+        assert train(data, tmp_path / "broken", *flags, "--checkpoint-seconds=0") == 130
     assert train(data, tmp_path / "broken", *flags) == 0
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
 

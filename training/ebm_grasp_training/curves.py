@@ -1,4 +1,4 @@
-"""A run's history as a table, a picture and a TensorBoard log. All three are rewritten whole after each epoch."""
+"""A run's history as a table, a picture and a TensorBoard log."""
 
 from __future__ import annotations
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from ebm_grasp_training.records import Outcome
 from ebm_grasp_training.trainer import claim_device
 
 REPORT = "report.json"
+CONTOUR_CHOICES = 16
 
 
 def evaluate(
@@ -48,8 +50,8 @@ def evaluate(
         title = f"{name.capitalize()}est energies"
         gallery = figures.gallery(energy.name, examples.pick(rows.tolist()), scored.energy[rows], title)
         save_figure(gallery, out / f"{name}_energy.png")
-    if found := _grasp_that_held(shards, examples.high):
-        save_figure(figures.contours(energy.cpu(), *found), out / "contours.png")
+    if found := list(itertools.islice(_grasps_that_held(shards, examples.high), CONTOUR_CHOICES)):
+        save_figure(figures.contours(energy.cpu(), found), out / "contours.png")
     else:
         (out / "contours.png").unlink(missing_ok=True)  # an earlier report's would be taken for this model's
     context = {"model": model, "loss": loss, "temperature": settings.temperature, "batch_size": settings.batch_size}
@@ -57,8 +59,8 @@ def evaluate(
     return metrics
 
 
-def _grasp_that_held(shards: Sequence[Shard], last_key: int) -> tuple[Maps, Gripper, torch.Tensor] | None:
-    """The first vertical one in the held-out scenes, on the map of the most nearly overhead view."""
+def _grasps_that_held(shards: Sequence[Shard], last_key: int) -> Iterator[tuple[Maps, Gripper, torch.Tensor]]:
+    """A vertical one (1, 5) from each held-out scene, on the map of the most nearly overhead view."""
     for shard in shards:
         for record, key in zip(*store.read_shard(Path(shard.path)), strict=True):
             rows = np.flatnonzero((record.outcomes == Outcome.HELD) & (record.T_world_tips[:, 2, 2] < -0.9999))[:1]
@@ -72,6 +74,5 @@ def _grasp_that_held(shards: Sequence[Shard], last_key: int) -> tuple[Maps, Grip
             pose = cloud.T_support_camera @ np.linalg.inv(view.T_world_camera) @ record.T_world_tips[rows]
             kinds, focus = np.zeros(cloud.measured, np.uint8), pose[0, :3, 3:].astype(np.float32)
             maps = project(cloud, kinds, np.reshape(VERTICAL, (1, 3)), focus, record.gripper)
-            grasp = maps.grasps(pose, record.widths[rows], np.zeros(1, int))[0]
-            return maps.tensors(torch.device("cpu")), record.gripper, torch.from_numpy(grasp)
-    return None
+            grasp = maps.grasps(pose, record.widths[rows], np.zeros(1, int))
+            yield maps.tensors(torch.device("cpu")), record.gripper, torch.from_numpy(grasp)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -69,8 +70,11 @@ def gallery(network: str, batch: Batch, energies: torch.Tensor, title: str) -> F
 
 
 @torch.no_grad()
-def contours(energy: Energy, maps: Maps, gripper: Gripper, grasp: torch.Tensor) -> Figure:
-    """The energy over each pair of row, column, depth and angle around `grasp` (5,), which is on the first map."""
+def contours(energy: Energy, choices: Sequence[tuple[Maps, Gripper, torch.Tensor]]) -> Figure:
+    """The energy over each pair of row, column, depth and angle, around the best of the grasps (1, 5) given."""
+    index = torch.zeros(GRID * GRID, dtype=torch.int64)
+    maps, gripper, best = min(choices, key=lambda one: float(energy.landscape(*one, index[:1]).energy(one[2])))
+    grasp = best[0]
     near = torch.linspace(-REACH, REACH, GRID)
     turn = torch.linspace(-math.pi / 2, 3 * math.pi / 2, GRID) - grasp[ANGLE] % math.pi
     sweeps = {  # the grasp's number, its offsets, and the axis's units for one of its own
@@ -80,7 +84,7 @@ def contours(energy: Energy, maps: Maps, gripper: Gripper, grasp: torch.Tensor) 
         "Angle (°)": (ANGLE, turn, 180 / math.pi),
     }
     starts = grasp.repeat(GRID * GRID, 1)
-    landscape = energy.landscape(maps, gripper, starts, torch.zeros(len(starts), dtype=torch.int64))
+    landscape = energy.landscape(maps, gripper, starts, index)
     figure = Figure((13, 7), constrained_layout=True)
     for axes, names in zip(figure.subplots(2, 3).flat, itertools.combinations(sweeps, 2), strict=True):
         (down, downs, down_unit), (across, acrosses, across_unit) = (sweeps[name] for name in names)

@@ -69,6 +69,14 @@ def open_run(out: Path, folders: Sequence[Path], settings: Training) -> tuple[li
     return shards, {"settings": wanted, "shards": [dataclasses.astuple(shard) for shard in shards]}
 
 
+def begin_run(out: Path, description: dict[str, Any]) -> None:
+    """Claim `out` with what `open_run` gave. Deriving examples lies between the two, and may take long."""
+    if not (out / SETTINGS).exists():
+        write_json(out / SETTINGS, description)
+    elif read_json(out / SETTINGS, ("settings",))["settings"] != description["settings"]:
+        raise DataError(f"another run has just begun in {out}; choose another --out")
+
+
 def save_checkpoint(path: Path, energy: torch.nn.Module, optimiser: torch.optim.Optimizer, progress: Progress) -> None:
     tensors = {f"weights/{name}": tensor for name, tensor in energy.state_dict().items()}
     for index, state in optimiser.state_dict()["state"].items():

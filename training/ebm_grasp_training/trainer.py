@@ -26,6 +26,7 @@ from ebm_grasp_training.models import open_model
 
 WARM_UP = 0.03  # of the steps
 NORMALISATION_SAMPLE = 32768
+REDRAW_SECONDS = 5.0  # drawing the curves takes longer than a small epoch
 
 
 def train(folders: Sequence[Path], out: Path, settings: Training, machine: Machine) -> dict[str, Metrics]:
@@ -42,7 +43,7 @@ def train(folders: Sequence[Path], out: Path, settings: Training, machine: Machi
         data = split(cached_examples(shards, energy.name, machine), settings.validation, settings.examples)
         trainer = _Trainer(energy.to(device), *data, out, settings)
         if first:
-            runs.write_json(out / runs.SETTINGS, description)
+            runs.begin_run(out, description)
         return trainer.run(machine.checkpoint_seconds)
 
 
@@ -88,7 +89,7 @@ class _Trainer:
         self.epoch_steps = len(training) // self.size
         self.steps = self.epoch_steps * settings.epochs
         self.bf16 = uses_bf16(settings.precision, self.device)
-        self.generator = torch.Generator()
+        self.generator, self.drawn = torch.Generator(), time.monotonic()
 
     def run(self, checkpoint_seconds: float) -> dict[str, Metrics]:
         self._prepare()
@@ -107,7 +108,7 @@ class _Trainer:
                         saved = time.monotonic()
                 self._end_epoch()
                 if self.rank == 0:
-                    bar.set_postfix(epoch=epoch + 1, validation_loss=self.progress.history[-1]["loss"])
+                    bar.set_postfix(epoch=epoch + 1, validation_loss=self.progress.history[-1]["loss"], refresh=False)
         return distributed.from_first_rank(self._finish() if self.rank == 0 else None)
 
     def _prepare(self) -> None:
@@ -123,7 +124,7 @@ class _Trainer:
         elif self.rank == 0:
             if not self.settings.init:
                 sample = next(self.training.shuffled(min(NORMALISATION_SAMPLE, len(self.training)), (0,)))
-                self.energy.fit_normalisation(sample.patch.to(self.device).float(), sample.vector.to(self.device))
+                self.energy.fit_normalisation(*self._inputs(sample, self.settings.seed))
             self._save()
         self.model: torch.nn.Module = self.energy
         if self.world > 1:  # only the first rank needs to see the run's folder
@@ -131,16 +132,17 @@ class _Trainer:
             self.optimiser.load_state_dict(state)
             self.model = DistributedDataParallel(self.energy)
 
+    def _inputs(self, batch: Batch, seed: int) -> tuple[torch.Tensor, torch.Tensor]:
+        patch, vector = batch.patch.to(self.device).float(), batch.vector.to(self.device)
+        return self.energy.augment(patch, vector, self.generator.manual_seed(seed))
+
     def _step(self, batch: Batch) -> None:
         settings, progress = self.settings, self.progress
         if settings.loss != "nce" or has_both(batch.held):  # otherwise even momentum must not move the weights
             shared, own = np.random.SeedSequence([settings.seed, progress.step]).generate_state(2).tolist()
-            self.generator.manual_seed(shared)
             dropout = torch.cuda.default_generators[self.device.index] if self.device.type == "cuda" else None
             (dropout or torch.default_generator).manual_seed(own + self.rank)
-            inputs = self.energy.augment(
-                batch.patch.to(self.device).float(), batch.vector.to(self.device), self.generator
-            )
+            inputs = self._inputs(batch, shared)
             with torch.autocast(self.device.type, torch.bfloat16, self.bf16):
                 energies = self.model(*(column[distributed.own_rows()] for column in inputs))
             energies = distributed.gather(energies.float(), self.size)
@@ -178,7 +180,9 @@ class _Trainer:
             row["examples_per_second"] = round(self.epoch_steps * self.size / old.seconds)
             self.progress = runs.Progress(old.step, history=[*old.history, row])
             self._save()
-            write_history(self.out, self.progress.history)
+            if time.monotonic() - self.drawn > REDRAW_SECONDS:
+                write_history(self.out, self.progress.history)
+                self.drawn = time.monotonic()
 
     def _save(self) -> None:
         if self.rank == 0:

@@ -66,7 +66,7 @@ def _import_file(folder: Path, out: Path, labelled: bool, group: int, number: st
     depths = _read(folder, POSES, number, (7,))[:, 2]
     quality = _read(folder, QUALITY, number, (), len(depths))
     path = out / f"dexnet-{number}.h5"
-    source = {"command": "import-dexnet", "rows": hashlib.sha256(np.stack([depths, quality])).hexdigest()[:16]}
+    source = {"command": "import-dexnet", "rows": hashlib.sha256(depths.tobytes() + quality.tobytes()).hexdigest()[:16]}
     if not path.exists():
         images = metres(_read(folder, DEPTH, number, (32, 32), len(depths)))
         for field, values in ((DEPTH, images.max((1, 2))), (POSES, depths)):

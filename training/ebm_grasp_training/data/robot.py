@@ -56,7 +56,7 @@ def add_attempt(
     view = View(frame.sample(1)[0], frame.k, T_world_camera)
     attempt = (T_world_camera @ T_camera_tips, grasp.width, outcome, planned)
     record = SceneRecord([view], hand, *(np.array([value]) for value in attempt))
-    key = store.split_key(f"robot {scene or hashlib.sha256(view.depth).hexdigest()}")
+    key = store.split_key(f"robot {scene or hashlib.sha256(view.depth.tobytes()).hexdigest()}")
     path = Path(folder).expanduser() / f"robot-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:12]}.h5"
     store.write_shard(path, [record], [key], {"command": "add_attempt", "attempt": path.stem})
     return path

@@ -1,0 +1,67 @@
+"""These run the real simulator."""
+
+import os
+import subprocess
+import time
+
+import pytest
+from training_scenes import COMMAND
+
+from ebm_grasp_ros.cli.main import main
+from ebm_grasp_ros.core.training_settings import Generation
+from ebm_grasp_training import generation
+from ebm_grasp_training.data import store
+
+IN_PAIRS = [*COMMAND[:2], f"from ebm_grasp_training import generation; generation.SHARD_SCENES = 2; {COMMAND[2]}"]
+
+
+def digests(folder):
+    return [store.read_header(path).digest for path in store.shard_paths(folder)]
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    out = tmp_path_factory.mktemp("whole")
+    subprocess.run([*IN_PAIRS, "generate", "--scenes=6", "--workers=2", "--out", out], check=True)
+    return out
+
+
+def test_killing_resuming_extending_and_ranks_change_no_scene(whole, tmp_path):
+    command = [*IN_PAIRS, "generate", "--workers=1", "--out", tmp_path]
+    with subprocess.Popen([*command, "--scenes=1000"], stdout=subprocess.PIPE) as process:
+        while process.poll() is None and not store.shard_paths(tmp_path):
+            time.sleep(0.002)
+        process.kill()
+        process.communicate(timeout=60)  # the pipe closes only once the worker has gone too
+    first, *later = store.shard_paths(tmp_path)
+    for path in later:
+        path.unlink()
+    records, keys = store.read_shard(first)
+    store.write_shard(first, records[:1], keys[:1], store.read_header(first).source)  # as `--scenes 1` leaves it
+    for rank, shards in ((0, 2), (1, 3)):
+        ranks = {"RANK": str(rank), "WORLD_SIZE": "2"}
+        subprocess.run([*command, "--scenes=6"], env=os.environ | ranks, check=True)
+        assert len(digests(tmp_path)) == shards
+    assert digests(tmp_path) == digests(whole) and len(set(digests(whole))) == 3
+
+
+def test_a_data_set_is_not_shrunk_or_mixed_with_another_seed(whole, monkeypatch, capsys):
+    monkeypatch.setattr(generation, "SHARD_SCENES", 2)
+    before = digests(whole)
+    generation.generate(whole, Generation(scenes=3))
+    assert main(["generate", "--scenes=8", "--seed=1", "--out", str(whole)]) == 1
+    assert "seed 0, not 1" in capsys.readouterr().err and digests(whole) == before
+
+
+def test_refine_labels_its_own_grasps_stops_and_resumes(tmp_path, capsys):
+    command = ["refine", "--out", str(tmp_path), "--scenes=6", "--round-scenes=2", "--rounds=5", "--min-gain=1"]
+    command += ["--epochs=1", "--batch-size=32", "--workers=1", "--validation=0.3"]
+    assert main(command) == 0
+    table = capsys.readouterr().out
+    assert sorted(path.name for path in tmp_path.glob("run-*")) == ["run-0", "run-1", "run-2"]
+    assert (tmp_path / "model.safetensors").read_bytes() == (tmp_path / "run-2/model.safetensors").read_bytes()
+    first, second = (store.read_header(tmp_path / f"data-{n}/scenes-000000.h5") for n in (0, 1))
+    assert first.planned == 0 < second.planned
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*")}
+    assert main(command) == 0 and capsys.readouterr().out == table
+    assert written == {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*")}
