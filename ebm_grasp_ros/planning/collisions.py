@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ebm_grasp_ros.core.gripper import Gripper
-from ebm_grasp_ros.model.maps import ANGLE, CELL, OPENING, X, Y, Z
+from ebm_grasp_ros.model.maps import ANGLE, CELL, OPENING, X, Y
 from ebm_grasp_ros.planning.heightmap import HeightMaps
 from ebm_grasp_ros.planning.raster import look_up
 
@@ -29,9 +29,8 @@ class Clearance(NamedTuple):
     target: np.ndarray  # the z of the target's top between the fingers
     foreign: np.ndarray  # the same for whatever must not be grasped
 
-    def faults(self, grasps: np.ndarray) -> dict[str, np.ndarray]:
-        """Which grasps fail each check."""
-        z = grasps[:, Z]
+    def faults(self, z: np.ndarray) -> dict[str, np.ndarray]:
+        """Which grasps fail each check, with their fingertips at `z`."""
         return {
             "fingers blocked": z < self.fingers,
             "palm or wrist blocked": z < self.body,
@@ -52,6 +51,16 @@ def clearance(maps: HeightMaps, gripper: Gripper, margin: float, grasps: np.ndar
     target, foreign = (look_up(layer.reshape(-1, columns), between).max(1) for layer in (maps.target, maps.foreign))
     body = np.maximum(palm, wrist - gripper.palm_height) - gripper.finger_length
     return Clearance(fingers + margin, body + margin, target, foreign)
+
+
+def first_faults(faults: dict[str, np.ndarray], removed: dict[str, int]) -> np.ndarray:
+    """Which candidates have no fault. Adds each of the others to `removed`, under the first check that it fails."""
+    sound = np.ones(len(next(iter(faults.values()))), bool)
+    for name, failed in faults.items():
+        if count := int(np.count_nonzero(sound & failed)):
+            removed[name] = removed.get(name, 0) + count
+            sound &= ~failed
+    return sound
 
 
 def _lattice(across: np.ndarray, along: np.ndarray, share: np.ndarray | float) -> np.ndarray:

@@ -11,18 +11,10 @@ from ebm_grasp_ros.core.settings import Settings
 from ebm_grasp_ros.model.descent import descend
 from ebm_grasp_ros.model.energy import Energy
 from ebm_grasp_ros.model.maps import OPENING, Maps, X, Y, Z
+from ebm_grasp_ros.planning.candidates import Starts
 from ebm_grasp_ros.planning.starts import MIN_OPENING
 
 _ROAM = 0.02  # a chain stays this near its start, and so within its map
-
-
-class Starts(NamedTuple):
-    """N grasps that descent may begin at."""
-
-    grasps: np.ndarray  # (N, 5)
-    maps: np.ndarray  # (N,)
-    lowest: np.ndarray  # (N,) the least z that the palm and the wrist allow, which the energy cannot see
-    handicap: np.ndarray  # (N,) added to the energy when ranking
 
 
 class Chains(NamedTuple):

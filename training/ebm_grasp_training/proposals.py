@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from ebm_grasp_ros.core.errors import NoGraspError
 from ebm_grasp_ros.core.gripper import Gripper
-from ebm_grasp_ros.model.maps import OPENING
+from ebm_grasp_ros.model.maps import OPENING, Z
 from ebm_grasp_ros.planning.approaches import axis
 from ebm_grasp_ros.planning.collisions import clearance
 from ebm_grasp_ros.planning.heightmap import project
@@ -84,6 +84,6 @@ def _nudged(
         return Proposals(np.empty((0, 4, 4)), np.empty(0), np.empty(0, bool))
     grasps = grasps + rng.normal(0, _NUDGE, grasps.shape) * rng.choice(sizes, (len(grasps), 1))
     grasps[:, OPENING] = grasps[:, OPENING].clip(MIN_OPENING, gripper.max_opening)
-    has_room = ~clearance(scene.maps, gripper, LABEL_MARGIN, grasps, index).faults(grasps)["fingers blocked"]
+    has_room = ~clearance(scene.maps, gripper, LABEL_MARGIN, grasps, index).faults(grasps[:, Z])["fingers blocked"]
     poses = view.T_world_camera @ scene.T_camera_support @ scene.maps.poses(grasps, index)
     return Proposals(poses, grasps[:, OPENING], has_room)

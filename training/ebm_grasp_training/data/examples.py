@@ -10,6 +10,7 @@ import torch
 from ebm_grasp_ros.core.errors import GraspError
 from ebm_grasp_ros.core.frame import Frame
 from ebm_grasp_ros.model.energy import PATCH, Energy
+from ebm_grasp_ros.model.maps import Z
 from ebm_grasp_ros.planning.approaches import VERTICAL
 from ebm_grasp_ros.planning.cloud import Cloud, lift
 from ebm_grasp_ros.planning.collisions import clearance
@@ -54,7 +55,7 @@ def derive_examples(energy: Energy, record: SceneRecord, rng: np.random.Generato
         index, focus = index.ravel(), poses[:, :3, 3].T.astype(np.float32)
         maps = project(cloud, np.zeros(cloud.measured, np.uint8), against[first], focus, record.gripper)
         grasps = maps.grasps(poses, record.widths, index)
-        faults = clearance(maps, record.gripper, LABEL_MARGIN, grasps, index).faults(grasps)
+        faults = clearance(maps, record.gripper, LABEL_MARGIN, grasps, index).faults(grasps[:, Z])
         no_room, blocked = faults["fingers blocked"], record.outcomes == Outcome.BLOCKED
         keep = ~(blocked & ~no_room & faults["palm or wrist blocked"])
         if number:  # other views mostly repeat that a blocked grasp is blocked
