@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from ebm_grasp_ros.core.errors import GraspError
 
-VERBS: list[str] = ["plan", "generate", "train", "evaluate", "refine", "sweep", "import-dexnet"]
+VERBS: list[str] = ["plan", "generate", "train", "evaluate", "bench", "refine", "sweep", "import-dexnet"]
 TRAINING_MODULES = {"h5py", "matplotlib", "mujoco", "scipy", "tensorboard", "tensorboardX", "tqdm", "trimesh"}
 
 

@@ -80,25 +80,35 @@ def _heap(
     lows, highs = np.zeros((0, 3)), np.zeros((0, 3))
     spread = rng.uniform(0.5, 1.0) if walled else 1.0
     for shape in shapes:
-        for trial in range(12):  # until it fits between the walls; long things mostly start lying
-            tumbled = trial < 6 and rng.random() < (0.7 if shape.extents[0] < 0.12 else 0.25)
-            tilt = facing(rng.normal(size=3)) if tumbled else turn(0, rng.uniform(0, 2 * np.pi))
-            rotation = turn(2, rng.uniform(0, 2 * np.pi)) @ tilt @ shape.axes
+        share, heading = rng.uniform(-spread, spread, 2), None
+        if to_walls:
+            sides = np.array([(1, 0), (0, 1), (1, 1)], bool)[rng.choice(3, p=(0.35, 0.4, 0.25))]
+            share = np.where(sides, np.sign(share), share)
+            heading = float(np.arctan2(*(share * sides)[::-1]))
+        for _ in range(20):  # until it fits between the walls
+            rotation = _orientation(rng, shape, heading)
             points = shape.vertices @ rotation.T
             low, high = points.min(0), points.max(0)
             if not walled or ((high - low)[:2] < 2 * half).all():
                 break
-        share, lift = rng.uniform(-spread, spread, 2), 0.002
-        if to_walls:
-            sides = np.array([(1, 0), (0, 1), (1, 1)], bool)[rng.choice(3, p=(0.35, 0.4, 0.25))]
-            share = np.where(sides, np.sign(share), share)
         room = np.maximum(half - (high - low)[:2] / 2 - 0.001, 0) if walled else half
         position = np.append(share * room - (low + high)[:2] / 2, 0)
         below = ((lows < high + position) & (highs > low + position))[:, :2].all(1)
-        position[2] = highs[below, 2].max(initial=0) + lift - low[2]
+        position[2] = highs[below, 2].max(initial=0) + 0.002 - low[2]
         lows, highs = np.vstack([lows, low + position]), np.vstack([highs, high + position])
         poses.append(_pose(rotation, position))
     return poses
+
+
+def _orientation(rng: Generator, shape: Shape, wall_heading: float | None) -> np.ndarray:
+    """Long things mostly start lying. Beside a wall, some lean on it and some lie along it."""
+    lying, style = turn(0, rng.uniform(0, 2 * np.pi)) @ shape.axes, rng.random()
+    if wall_heading is not None and style < 0.35:
+        return turn(2, wall_heading) @ turn(1, -rng.uniform(0.9, 1.25)) @ shape.axes
+    if wall_heading is not None and style < 0.7:
+        return turn(2, (wall_heading // (np.pi / 2) + 1) * np.pi / 2 + rng.normal(0, 0.1)) @ lying
+    tumbled = rng.random() < (0.7 if shape.extents[0] < 0.12 else 0.25)
+    return turn(2, rng.uniform(0, 2 * np.pi)) @ (facing(rng.normal(size=3)) @ lying if tumbled else lying)
 
 
 def _stand(rng: Generator, shapes: list[Shape], gap: float) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from ebm_grasp_training.sim.world import STRUCTURE, SUPPORT, World
 
 @dataclass(frozen=True)
 class Bin:
-    """Metres. `half` is half the floor's size; the rim is `flare` further out; the table is `raised` below the floor."""
+    """Metres. `half` is half the floor's size; the rim is `flare` wider; the floor is `raised` off the table."""
 
     half: tuple[float, float]
     depth: float

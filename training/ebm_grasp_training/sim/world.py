@@ -54,6 +54,11 @@ class World:
         rotation = Rotation.from_quat(pose[[4, 5, 6, 3]]).as_matrix()
         return (self._local[index].reshape(-1, 3) @ rotation.T + pose[:3]).reshape(-1, 3, 3)
 
+    def target(self, T_world_tips: np.ndarray, width: float) -> str:
+        """The name of the object that has most between the jaws; empty if none has anything."""
+        owners = self.owners[self._screen(T_world_tips, self._opening(width))[1]]
+        return self.shapes[np.bincount(owners).argmax()].name if len(owners) else ""
+
     def set_fixed(self, owner: int, parts: Sequence[Part]) -> None:
         """Replace the SUPPORT or the STRUCTURE. The camera and the approaching hand meet it; moving objects do not."""
         self._fixed[owner] = triangles(parts)

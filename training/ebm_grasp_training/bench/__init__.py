@@ -1,0 +1,1 @@
+"""Any planner clears simulated scenes; and how long everything takes."""

@@ -1,0 +1,106 @@
+"""The suites, and the seeded scenes that they are made of."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_ros.core.presets import PRESETS
+from ebm_grasp_training.sim.camera import intrinsics, look_at
+from ebm_grasp_training.sim.noise import add_noise
+from ebm_grasp_training.sim.objects import procedural
+from ebm_grasp_training.sim.scenes import make_scene
+from ebm_grasp_training.sim.shapes import Shape, facing, turn
+from ebm_grasp_training.sim.structure import Bin
+
+SIZE = (640, 480)
+FOCAL = 0.96  # image widths: 614 pixels, as a RealSense's depth aligned to its colour
+POOL = 400  # procedural objects that stand in for a folder of meshes
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Scenes take turns through `layouts`. `settings` are our planner's, and win over the user's."""
+
+    layouts: tuple[str, ...] = ("pile",)
+    count: int = 8
+    noise: str = "stereo"
+    tilt_deg: float = 0.0
+    distance: float = 0.7
+    distractors: bool = False
+    error: tuple[float, float] = (0.0, 0.0)  # how far off the hand lands: metres, degrees
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+SUITES = {
+    "piles": Suite(),
+    "piles_clean": Suite(noise="clean"),
+    "piles_tof": Suite(noise="tof"),
+    "tilted": Suite(tilt_deg=50),
+    "bins": Suite(("bin",), distance=0.8),
+    "packed": Suite(("packed",), count=6, distance=0.8),
+    "miscalibrated": Suite(error=(0.003, 1.0)),
+    **{name: Suite(settings={"gripper": name}) for name in PRESETS if name != "default"},
+    "piles_angled": Suite(settings={"max_tilt_deg": 45.0}),
+    "bin_walls": Suite(("bin_walls",), count=6, distance=0.8),
+    "bin_walls_angled": Suite(("bin_walls",), count=6, distance=0.8, settings={"max_tilt_deg": 45.0}),
+    "upright": Suite(("upright",), count=3, tilt_deg=60, distance=0.8, settings={"max_tilt_deg": 90.0}),
+    "distractors": Suite(("pile", "bin"), count=4, tilt_deg=20, distance=0.8, distractors=True),
+    "empty_bins": Suite(("bin",), count=0, tilt_deg=20, distance=0.8, distractors=True),
+}
+
+
+def _stream(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
+    """Generation seeds with two numbers and no spawn key, so it can never draw from these streams."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), index)))
+
+
+def procedural_pool(seed: int) -> list[Shape]:
+    """Objects of the kinds that training sees, but not the same ones."""
+    rng = _stream(seed, "objects")
+    return [procedural(rng) for _ in range(POOL)]
+
+
+class Stage:
+    """Scene `index` of a suite, with its camera and its hand's error. Suites with equal layouts share their scenes.
+
+    The upright layout ignores `shapes`: it needs objects that no vertical grasp can take.
+    """
+
+    def __init__(
+        self,
+        suite: Suite,
+        seed: int,
+        index: int,
+        gripper: Gripper,
+        shapes: Sequence[Shape] | None,
+        size: tuple[int, int] = SIZE,
+    ) -> None:
+        layout = suite.layouts[index % len(suite.layouts)]
+        rng = _stream(seed, layout, index)
+        container = Bin.random(rng, roomy=suite.count > 0)
+        shapes = None if layout == "upright" else shapes
+        self.world = make_scene(rng, layout, gripper, suite.count, shapes, suite.distractors, container)
+        self._noise, self._size, self._rng = suite.noise, size, _stream(seed, "camera", index)
+        azimuth = self._rng.uniform(-1, 1) * (0.1 if layout.startswith("bin") else np.pi)
+        aim = np.array([0, 0, 0.08 if layout == "upright" else 0.0])
+        self.k, self.T_world_camera = intrinsics(FOCAL, size), look_at(aim, suite.distance, suite.tilt_deg, azimuth)
+        shift, axis = (facing(self._rng.normal(size=3)) for _ in range(2))
+        self._shift, self._twist = shift[:, 2] * suite.error[0], axis @ turn(2, np.radians(suite.error[1])) @ axis.T
+
+    def look(self) -> tuple[np.ndarray, np.ndarray]:
+        """Depth with fresh noise, and ids."""
+        depth, ids = self.world.render(self.k, self.T_world_camera, self._size)
+        return add_noise(self._rng, depth, self.k, self._noise), ids
+
+    def landing(self, T_camera_tips: np.ndarray) -> np.ndarray:
+        """T_world_tips where the hand arrives. Like a calibration's, its error is the same throughout a scene."""
+        pose = self.T_world_camera @ T_camera_tips
+        pose[:3, :3] = self._twist @ pose[:3, :3]
+        pose[:3, 3] += self._shift
+        return pose

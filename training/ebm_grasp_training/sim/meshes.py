@@ -1,0 +1,148 @@
+"""Objects from a folder of STL and OBJ files, and the rule that fits any objects to a hand."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull, QhullError
+
+from ebm_grasp_ros.core.errors import DataError
+from ebm_grasp_training.files import replacing
+from ebm_grasp_training.sim.objects import MAX_MASS
+from ebm_grasp_training.sim.shapes import Part, Shape, hull, moments
+
+SUFFIXES = (".stl", ".obj")
+DENSITY = 600.0  # kg/m^3, where no mass is given
+SIZES = (0.005, 0.8)  # m: the smallest and largest object
+MAX_BYTES, MAX_PARTS, MAX_VERTICES = 200_000_000, 64, 128
+FIT_WIDTH, FIT_LENGTH, FIT_THICKNESS = 0.8, 0.25, 0.01  # a share of the opening, then metres
+_DECOMPOSITION = {"threshold": 0.06, "max_convex_hull": 16, "mcts_iterations": 50, "mcts_nodes": 12, "seed": 0}
+
+
+def load_shapes(folder: Path | str) -> list[Shape]:
+    """Every object in `folder`, at its true size: a file is one, and so is a sub-folder of files that are its parts."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise DataError(f"{folder} is not a folder; expected a folder of STL or OBJ files")
+    shapes = _search(folder.resolve(), depth=2)
+    if not shapes:
+        raise DataError(f"{folder} holds no STL or OBJ file")
+    return shapes
+
+
+def fit_shapes(shapes: Iterable[Shape], opening: float) -> list[Shape]:
+    """Shrink each object until, lying flat, it fits the hand; then leave out the flat and the heavy ones."""
+    fitted = []
+    for shape in shapes:
+        length, width, thickness = shape.extents
+        scale = min(1.0, FIT_WIDTH * opening / width, FIT_LENGTH / length)
+        if thickness * scale >= FIT_THICKNESS and shape.mass * scale**3 <= MAX_MASS:
+            fitted.append(shape.scaled(scale))
+    if not fitted:
+        raise DataError(
+            f"no object fits the hand: all are under {FIT_THICKNESS * 1000:g} mm thick or over {MAX_MASS} kg"
+        )
+    return fitted
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
+def _is_mesh(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.is_dir()
+
+
+def _search(folder: Path, depth: int) -> list[Shape]:
+    shapes, masses = [], _read_masses(folder)
+    for path in _entries(folder):
+        if _is_mesh(path):
+            shapes.append(_load(path, [path], masses.get(path.stem, masses.get(path.name))))
+        elif path.is_dir() and (files := list(filter(_is_mesh, _entries(path)))):
+            shapes.append(_load(path, files, masses.get(path.name)))
+        elif path.is_dir() and depth:
+            shapes += _search(path, depth - 1)
+    return shapes
+
+
+def _read_masses(folder: Path) -> dict[str, float]:
+    for path in (folder / "mass.json", folder.parent / f"{folder.name}_mass.json"):
+        if path.is_file():
+            try:
+                masses = {name: float(mass) for name, mass in json.loads(path.read_bytes()).items()}
+            except (ValueError, TypeError, AttributeError) as error:
+                raise DataError(f'{path} cannot be read ({error}); expected kilograms as {{"name": 0.25}}') from None
+            for name, mass in masses.items():
+                if not 0 < mass <= 20:
+                    raise DataError(f"{path} gives {name} a mass of {mass:g}; expected kilograms, above 0 and up to 20")
+            return masses
+    return {}
+
+
+def _load(path: Path, files: list[Path], mass: float | None) -> Shape:
+    if len(files) > MAX_PARTS:
+        raise DataError(f"{path} has {len(files)} meshes; a sub-folder is one object, of at most {MAX_PARTS} parts")
+    meshes = [_read(file) for file in files]
+    points = np.concatenate([mesh.vertices for mesh in meshes])
+    size = float(np.ptp(points, axis=0).max())
+    unit = 1.0 if size <= SIZES[1] else 0.001
+    if not SIZES[0] <= size * unit <= SIZES[1]:
+        raise DataError(f"{path} is {size:g} units long; expected {SIZES[0]} to {SIZES[1]} m, in metres or millimetres")
+    try:
+        pieces = [piece for mesh in meshes for piece in _convex_pieces(mesh)]
+        parts = tuple(_simple_hull((piece - points.mean(0)) * unit) for piece in pieces)
+    except QhullError:
+        raise DataError(f"{path} is flat or has a flat part; expected a solid") from None
+    volume, centre, _ = moments(parts)
+    return Shape(parts, volume * DENSITY if mass is None else mass, centre, path.stem if path.is_file() else path.name)
+
+
+def _read(path: Path) -> trimesh.Trimesh:
+    if path.stat().st_size > MAX_BYTES:
+        raise DataError(f"{path} is over {MAX_BYTES // 10**6} MB; simplify the mesh first")
+    try:
+        mesh = trimesh.load(path, force="mesh", skip_materials=True)
+    except Exception as error:  # trimesh's parsers raise anything at all
+        raise DataError(f"{path} is damaged or is not a mesh ({str(error)[:100]})") from None
+    if not isinstance(mesh, trimesh.Trimesh) or len(mesh.faces) < 4:
+        raise DataError(f"{path} is damaged or holds no solid; expected at least four triangles")
+    return mesh
+
+
+def _simple_hull(points: np.ndarray) -> Part:
+    """A hull of at most MAX_VERTICES: those that reach furthest in evenly spread directions."""
+    part = hull(points)
+    if len(part.vertices) <= MAX_VERTICES:
+        return part
+    z, angles = np.linspace(-1, 1, MAX_VERTICES), np.arange(MAX_VERTICES) * np.pi * (3 - 5**0.5)
+    directions = np.stack([np.sqrt(1 - z**2) * np.cos(angles), np.sqrt(1 - z**2) * np.sin(angles), z])
+    rounded = np.linalg.svd(part.vertices - part.vertices.mean(0), full_matrices=False)[0]
+    return hull(part.vertices[np.unique((rounded @ directions).argmax(0))])
+
+
+def _convex_pieces(mesh: trimesh.Trimesh) -> list[np.ndarray]:
+    """The vertices of convex pieces. Decomposing takes seconds, so the result is kept in the user's cache folder."""
+    vertices, faces = np.array(mesh.vertices), np.array(mesh.faces)
+    planes = ConvexHull(vertices).equations
+    probes = mesh.triangles_center[np.random.default_rng(0).permutation(len(faces))[:2000]]
+    if min((planes[:, :3] @ probe + planes[:, 3]).max() for probe in probes) > -0.01 * mesh.scale:
+        return [vertices]
+    key = hashlib.sha256(vertices.tobytes() + faces.tobytes() + repr(_DECOMPOSITION).encode()).hexdigest()
+    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ebm_grasp" / f"{key[:32]}.npz"
+    with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as saved:
+        return list(saved.values())
+    import coacd
+
+    coacd.set_log_level("off")
+    pieces = [piece for piece, _ in coacd.run_coacd(coacd.Mesh(vertices, faces), **_DECOMPOSITION)]
+    with contextlib.suppress(OSError), replacing(path) as draft, draft.open("wb") as file:  # a cache may be read-only
+        np.savez(file, *pieces)
+    return pieces
