@@ -114,7 +114,7 @@ def _tiff(file: IO[bytes]) -> np.ndarray:
     tags.load(file)
     _check_size((tags[TiffImagePlugin.IMAGELENGTH], tags[TiffImagePlugin.IMAGEWIDTH]))
     if tags.next:
-        raise FrameError("the file has several pages; expected one image")
+        raise FrameError("the file has several pages or is damaged; expected one image")
     image = cv2.imread(file.name, cv2.IMREAD_UNCHANGED)
     if image is None:
         raise ValueError("its pixels cannot be decoded")

@@ -33,6 +33,7 @@ def read_documents(path: Path) -> list[Any]:
     if len(data) > MAX_BYTES:
         raise GraspError(f"{path} is over {MAX_BYTES // 1024} KiB; expected a short YAML file")
     data = re.sub(rb"%YAML:1\.\d", b"", data, count=1)  # OpenCV's first line is not YAML
+    data = data.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # as text that is pasted from a web page has them
     try:
         return [document for document in yaml.load_all(data, _Loader) if document]
     except yaml.MarkedYAMLError as error:

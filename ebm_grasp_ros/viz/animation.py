@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ from ebm_grasp_ros.viz.picture import draw_hand, draw_paths, draw_plan, draw_sce
 MAX_SIDE = 800  # pixels; a larger frame is reduced
 MAX_CHAINS = 24  # the best ones; more would hide each other
 _MOVES = 20  # pictures from the first step to the last
+_MAX_COVERAGE: Any = 1  # Pillow 9.0 has no enums for these two
+_NO_DITHER: Any = 0
 
 
 def animate_descent(depth: np.ndarray, k: np.ndarray, plan: Plan, explanation: Explanation, gripper: Gripper) -> bytes:
@@ -60,8 +63,8 @@ def _between(path: np.ndarray, time: float) -> np.ndarray:
 def _gif(pictures: list[np.ndarray], milliseconds: list[int]) -> bytes:
     """One palette and no dithering, so that still pixels repeat exactly and are stored once."""
     sample = cv2.vconcat([pictures[0], pictures[len(pictures) // 2], pictures[-1]])
-    palette = Image.fromarray(sample).quantize(127, method=Image.Quantize.MAXCOVERAGE)
-    first, *rest = (Image.fromarray(each).quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
+    palette = Image.fromarray(sample).quantize(127, method=_MAX_COVERAGE)
+    first, *rest = (Image.fromarray(each).quantize(palette=palette, dither=_NO_DITHER) for each in pictures)
     file = io.BytesIO()
     first.save(file, "GIF", save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=True)
     return file.getvalue()

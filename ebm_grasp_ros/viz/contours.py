@@ -9,7 +9,7 @@ import numpy as np
 
 from ebm_grasp_ros.core.grasp import Explanation
 
-LEVELS = 6
+LEVELS = 5
 MAX_POINTS = 2500  # in all lines together, since each point of a marker costs time to send
 _FINE_SIDE = 320  # the grid is refined to about this size before it is traced
 
@@ -67,8 +67,16 @@ def _thin(rings: list[tuple[int, np.ndarray]], stride: int) -> list[tuple[int, n
 
 
 def _drape(points: np.ndarray, known: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Points (N, 3) at fractional grid `cells` (N, 2), given as (column, row), blended from the four around each."""
+    """Points (N, 3) at fractional grid `cells` (N, 2), given as (column, row), blended from the four around each.
+
+    Only the `known` ones set the height, so that a line along an object's edge does not zigzag down its side.
+    """
     corner = np.floor(cells)[:, None] + np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
     weights = (1 - abs(corner - cells[:, None])).prod(-1, keepdims=True)
     columns, rows = np.moveaxis(np.clip(corner, 0, np.array(known.shape[::-1]) - 1).astype(int), -1, 0)
-    return np.asarray((points[rows, columns] * weights).sum(1))
+    around, on_target = points[rows, columns], weights * known[rows, columns, None] + 1e-9
+    blend, top = (around * weights).sum(1), (around * on_target).sum(1) / on_target.sum(1)
+    # The grid is regular but for its heights, so it bends only along the vertical.
+    bends = np.nan_to_num(np.diff(points, 2, axis=1)).reshape(-1, 3)
+    up = bends[abs(bends).sum(1).argmax()] if len(bends) else np.zeros(3)
+    return np.asarray(blend + np.outer((top - blend) @ up, up) / max(up @ up, 1e-8))

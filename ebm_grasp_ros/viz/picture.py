@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ebm_grasp_ros.core.frame import metres
-from ebm_grasp_ros.core.grasp import Explanation, Plan
+from ebm_grasp_ros.core.grasp import Explanation, Grasp, Plan
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.viz.canvas import INK, WHITE, Canvas
 from ebm_grasp_ros.viz.colours import Colour, energy_colour, score_colour
@@ -16,7 +16,8 @@ from ebm_grasp_ros.viz.contours import contour_lines
 
 NUMBERED = 10  # grasps past this rank are drawn without their number
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
-_GREYS = np.linspace((20, 23, 30), (240, 240, 236), 256).astype(np.uint8)[:, None]  # the first is for holes
+_TONES = np.interp(np.arange(256), [0, 60, 100, 210, 255], [0, 0.2, 0.5, 0.85, 1])  # steep where low objects are
+_GREYS = ((20, 23, 30) + _TONES[:, None, None] * (220, 217, 210)).astype(np.uint8)  # the first is for holes
 
 
 def draw_plan(
@@ -28,15 +29,10 @@ def draw_plan(
         draw_paths(canvas, explanation.path_poses, gripper)
     for grasp in plan.grasps[:0:-1]:
         draw_hand(canvas, gripper, grasp.pose, grasp.width, score_colour(grasp.score))
-    for rank, grasp in list(enumerate(plan.grasps[:NUMBERED], 1))[::-1]:
-        best, colour = rank == 1, score_colour(grasp.score)
-        if best:
-            draw_hand(canvas, gripper, grasp.pose, grasp.width, colour, bold=True)
-        place = _beside_hand(canvas, gripper, grasp.pose, grasp.width, 24 if best else 10)
-        if place is not None:
-            canvas.label(*(("1 best", place, INK, WHITE) if best else (str(rank), place, colour, INK)))
     if plan.grasps:
         first = plan.grasps[0]
+        draw_hand(canvas, gripper, first.pose, first.width, score_colour(first.score), bold=True)
+        _number(canvas, gripper, plan.grasps[:NUMBERED])
         canvas.caption(f"Best of {len(plan.grasps)}: score {first.score:.2f}, opening {1000 * first.width:.0f} mm")
     else:
         canvas.caption(f"No grasp: {plan.reason}", score_colour(0.7))
@@ -83,14 +79,25 @@ def _place(gripper: Gripper, poses: np.ndarray, points: np.ndarray) -> np.ndarra
     return np.asarray(points @ T_camera_tips[..., :3, :3].swapaxes(-1, -2) + T_camera_tips[..., None, :3, 3])
 
 
-def _beside_hand(canvas: Canvas, gripper: Gripper, pose: np.ndarray, width: float, gap: float) -> np.ndarray | None:
-    """The pixel that lies `gap` pixels outside the base of the right-most finger."""
-    reach, back = width / 2 + gripper.finger_thickness, -gripper.finger_length
-    ends = canvas.project(_place(gripper, pose, np.array([[0, -reach, back], [0, reach, back]])))
-    if ends is None:
-        return None
-    left, right = ends[ends[:, 0].argsort()]
-    return np.asarray(right + (right - left) / max(np.hypot(*(right - left)), 1.0) * gap * canvas.scale)
+def _number(canvas: Canvas, gripper: Gripper, grasps: list[Grasp]) -> None:
+    """Put each grasp's rank outside either of its fingers, unless that would hide a better one's or the best hand."""
+    taken = np.empty((0, 2))
+    for rank, grasp in enumerate(grasps, 1):
+        reach, back = grasp.width / 2 + gripper.finger_thickness, -gripper.finger_length / 2
+        ends = canvas.project(_place(gripper, grasp.pose, np.array([[0, -reach, back], [0, reach, back]])))
+        if ends is None:
+            continue
+        outward = (ends - ends[::-1]) / max(np.hypot(*(ends[1] - ends[0])), 1.0) * canvas.scale
+        for place in ends + outward * (np.array([32, 20]) if rank == 1 else 13):
+            if rank == 1:
+                canvas.label("1 best", place, INK, WHITE)
+                plate = place + np.array([[-16, 0], [0, 0], [16, 0]]) * canvas.scale
+                taken = np.vstack([plate, np.linspace(*ends, 8)])
+                break
+            if (abs(taken - place).max(1) > 17 * canvas.scale).all():
+                canvas.label(str(rank), place, score_colour(grasp.score), INK)
+                taken = np.vstack([taken, place])
+                break
 
 
 def _relief(depth: np.ndarray, k: np.ndarray, support: np.ndarray | None) -> np.ndarray:
