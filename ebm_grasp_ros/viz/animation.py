@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from typing import Any
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -13,14 +12,13 @@ from ebm_grasp_ros.core.frame import metres
 from ebm_grasp_ros.core.grasp import Explanation, Plan
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.viz.canvas import Canvas
-from ebm_grasp_ros.viz.colours import score_colour
-from ebm_grasp_ros.viz.picture import draw_hand, draw_paths, draw_plan, draw_scene
+from ebm_grasp_ros.viz.colours import energy_colour, score_colour
+from ebm_grasp_ros.viz.picture import GREYS, draw_hand, draw_paths, draw_plan, draw_scene
 
 MAX_SIDE = 800  # pixels; a larger frame is reduced
-MAX_CHAINS = 24  # the best ones; more would hide each other
+MAX_CHAINS = 12  # the best ones; more would hide each other
 _MOVES = 20  # pictures from the first step to the last
-_MAX_COVERAGE: Any = 1  # Pillow 9.0 has no enums for these two
-_NO_DITHER: Any = 0
+_NO_DITHER: Any = 0  # Pillow 9.0 has no enum for it
 
 
 def animate_descent(depth: np.ndarray, k: np.ndarray, plan: Plan, explanation: Explanation, gripper: Gripper) -> bytes:
@@ -62,9 +60,17 @@ def _between(path: np.ndarray, time: float) -> np.ndarray:
 
 def _gif(pictures: list[np.ndarray], milliseconds: list[int]) -> bytes:
     """One palette and no dithering, so that still pixels repeat exactly and are stored once."""
-    sample = cv2.vconcat([pictures[0], pictures[len(pictures) // 2], pictures[-1]])
-    palette = Image.fromarray(sample).quantize(127, method=_MAX_COVERAGE)
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(_palette().tobytes())
     first, *rest = (Image.fromarray(each).quantize(palette=palette, dither=_NO_DITHER) for each in pictures)
     file = io.BytesIO()
     first.save(file, "GIF", save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=True)
     return file.getvalue()
+
+
+def _palette() -> np.ndarray:
+    """At most 256 colours (N, 3): the scene's greys, and both scales pure, dimmed and fading into grey at edges."""
+    scales = [*map(score_colour, np.linspace(0, 1, 25) ** 0.6), *map(energy_colour, np.linspace(0, 1, 9))]
+    pure = 255 * np.array([*scales, (1, 1, 1), (0, 0, 0)])
+    blends = [pure, 0.6 * pure, 0.6 * pure + 0.4 * 90, 0.3 * pure + 0.7 * 80, 0.5 * pure + 0.5 * 170]
+    return np.vstack([GREYS[::4, 0], *blends]).round().astype(np.uint8)

@@ -17,7 +17,7 @@ from ebm_grasp_ros.viz.contours import contour_lines
 NUMBERED = 10  # grasps past this rank are drawn without their number
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _TONES = np.interp(np.arange(256), [0, 60, 100, 210, 255], [0, 0.2, 0.5, 0.85, 1])  # steep where low objects are
-_GREYS = ((20, 23, 30) + _TONES[:, None, None] * (220, 217, 210)).astype(np.uint8)  # the first is for holes
+GREYS = ((20, 23, 30) + _TONES[:, None, None] * (220, 217, 210)).astype(np.uint8)  # the first is for holes
 
 
 def draw_plan(
@@ -92,7 +92,7 @@ def _number(canvas: Canvas, gripper: Gripper, grasps: list[Grasp]) -> None:
             if rank == 1:
                 canvas.label("1 best", place, INK, WHITE)
                 plate = place + np.array([[-16, 0], [0, 0], [16, 0]]) * canvas.scale
-                taken = np.vstack([plate, np.linspace(*ends, 8)])
+                taken = np.vstack([plate, np.linspace(ends[0], ends[1], 8)])
                 break
             if (abs(taken - place).max(1) > 17 * canvas.scale).all():
                 canvas.label(str(rank), place, score_colour(grasp.score), INK)
@@ -118,4 +118,4 @@ def _relief(depth: np.ndarray, k: np.ndarray, support: np.ndarray | None) -> np.
     slope = cv2.filter2D(grey, cv2.CV_16S, np.array([[-1, -1, 0], [-1, 0, 1], [0, 1, 1]], np.float32))
     grey = cv2.add(grey, np.clip(slope, -30, 30, out=slope), dtype=cv2.CV_8U)
     grey *= seen
-    return np.asarray(cv2.LUT(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), _GREYS))
+    return np.asarray(cv2.LUT(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), GREYS))

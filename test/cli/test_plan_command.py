@@ -110,7 +110,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_missing_training_dependency_names_the_extra(tmp_path):
-    code = "import sys; sys.modules['h5py'] = None; from ebm_grasp_ros.cli.main import main; sys.exit(main())"
+    pytest.importorskip("ebm_grasp_training")
+    code = f"import sys; sys.path[:] = {sys.path!r}; "
+    code += "sys.modules['h5py'] = None; from ebm_grasp_ros.cli.main import main; sys.exit(main())"
     command = [sys.executable, "-c", code, "generate", "--scenes", "1", "--out", str(tmp_path / "data")]
     result = subprocess.run(command, capture_output=True, text=True, cwd=DOCS.parent)
     assert result.returncode == 1 and "extra `train`" in result.stderr and "Traceback" not in result.stderr

@@ -104,6 +104,7 @@ def test_the_animation_moves_and_is_small():
         gif.seek(index)
         rgb = np.array(gif.convert("RGB"), int)
         centres.append(np.nonzero(rgb[..., 1] - rgb[..., 2] > 80)[1].mean())
+        assert np.ptp(rgb[-1, 0]) < 15  # the palette leaves the table grey
     assert len(centres) > 10 and len(data) < 200_000
     assert centres[-1] - centres[0] == pytest.approx(600 * 0.03 / 0.53, abs=4)
 
