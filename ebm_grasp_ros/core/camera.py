@@ -8,23 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ebm_grasp_ros.core.errors import CameraError
-from ebm_grasp_ros.core.frame import MAX_PIXELS, check_intrinsics
+from ebm_grasp_ros.core.frame import check_intrinsics
 
 FISHEYE_MODELS = ("equidistant", "fisheye")
 _POLYNOMIAL_MODELS = ("plumb_bob", "rational_polynomial")  # drivers mix them up; the coefficients' number decides
+_OFF_CENTRE = 0.1  # of the sensor's size; real principal points lie within a few percent of its middle
 
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """`k` (3x3) is in the image's own pixels. `d` is in OpenCV's order, and empty for a pinhole.
-
-    `border` is how many pixels a region of interest cut off: ((top, bottom), (left, right)).
-    """
+    """`k` (3x3) is in the image's own pixels. `d` is in OpenCV's order, and empty for a pinhole."""
 
     k: np.ndarray
     d: np.ndarray = field(default_factory=lambda: np.zeros(0))
     model: str = "plumb_bob"
-    border: tuple[tuple[int, int], tuple[int, int]] = ((0, 0), (0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Calibration:
     """The fields of a `CameraInfo`. `binning` is (x, y), and `roi` is (x, y, width, height) on the full sensor.
 
     `k` and `d` describe the raw image. Where `k` is absent, zero or NaN, the image counts as rectified and `p` is used.
-    A size of 0 means the image's own.
+    A size of 0 means the image's own, which may be a crop, so that its principal point may lie anywhere.
     """
 
     width: int
@@ -51,18 +48,17 @@ class Calibration:
         if min(*sensor, *size) <= 0:
             raise CameraError(f"the calibration is for {_size(sensor)} and the image is {_size(size)}; one is empty")
         k, d = self._lens()
+        if self.width and (abs(k[:2, 2] / sensor - 0.5) > _OFF_CENTRE).any():
+            raise CameraError(
+                f"the principal point ({k[0, 2]:g}, {k[1, 2]:g}) is far from the middle of {_size(sensor)}, so the "
+                "calibration seems to be for another size; for a cropped image, give fx, fy, cx and cy yourself"
+            )
         offset, window = self._window(sensor, size)
         scale = self._scale(window, size)
-        full = np.round(sensor * scale).astype(int)
+        k[:2, 2] += 0.5 - offset  # scale about the window's corner, half a pixel from the first centre
         k[:2] *= scale[:, None]
-        k[:2, 2] += (scale - 1) / 2  # pixel centres lie at whole numbers
-        check_intrinsics(k, (int(full[1]), int(full[0])))
-        k[:2, 2] -= offset * scale
-        left, top = before = np.round(offset * scale).astype(int)
-        right, bottom = np.maximum(full - size - before, 0) * (window < sensor)
-        if (window < sensor).any() and full.prod() > MAX_PIXELS:
-            raise CameraError(f"the region of interest is part of {_size(full)}; expected at most {MAX_PIXELS} pixels")
-        return Camera(k, d, self.model, ((int(top), int(bottom)), (int(left), int(right))))
+        k[:2, 2] -= 0.5
+        return Camera(check_intrinsics(k, shape), d, self.model)
 
     def _lens(self) -> tuple[np.ndarray, np.ndarray]:
         k = _matrix("K", self.k, 3)

@@ -8,32 +8,28 @@ import cv2
 import numpy as np
 
 from ebm_grasp_ros.core.camera import FISHEYE_MODELS, Camera
-from ebm_grasp_ros.core.errors import CameraError, FrameError
+from ebm_grasp_ros.core.errors import CameraError
+from ebm_grasp_ros.core.frame import Frame
 
 
 def rectify(
     depth: np.ndarray, camera: Camera, mask: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """`depth`, its intrinsics and `mask` without distortion. A pinhole's whole image is returned as it is.
+    """`depth`, its intrinsics and `mask` without distortion. A pinhole's image is returned as it is.
 
-    Pixels are moved, never blended, since a blend of two depths lies on neither surface. A region of interest is put
-    back in its place on the sensor, among holes, so that its principal point is not taken for a wrong calibration.
+    Pixels are moved, never blended, since a blend of two depths lies on neither surface.
     """
-    if depth.ndim != 2:
-        raise FrameError(f"the depth image has shape {depth.shape}; expected rows and columns of one channel")
-    if mask is not None and mask.shape != depth.shape:
-        raise FrameError(f"the mask has shape {mask.shape}; expected the depth image's, {depth.shape}")
-    k = np.array(camera.k, float)
-    images = [depth] if mask is None else [depth, mask]
-    if np.any(camera.border):
-        images = [np.pad(image, camera.border) for image in images]
-        k[:2, 2] += camera.border[1][0], camera.border[0][0]
-    if len(camera.d):
-        source, unseen = _lookup(tuple(k.flat), tuple(camera.d), camera.model in FISHEYE_MODELS, images[0].shape)
-        images = [image.take(source) for image in images]
-        for image in images:
-            image.put(unseen, 0)
-    return images[0], k, None if mask is None else images[1]
+    if not len(camera.d):
+        return depth, camera.k, mask
+    rows, columns = Frame(depth, camera.k, mask).shape
+    source, unseen = _lookup(tuple(camera.k.flat), tuple(camera.d), camera.model in FISHEYE_MODELS, (rows, columns))
+
+    def move(image: np.ndarray) -> np.ndarray:
+        moved = image.take(source)
+        moved.put(unseen, 0)
+        return moved
+
+    return move(depth), camera.k, None if mask is None else move(mask)
 
 
 @functools.lru_cache(maxsize=2)

@@ -1,0 +1,52 @@
+"""Poses and grasps as messages. Every number goes in as a Python float: rclpy sends any other type as garbage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, Pose, PoseArray, Quaternion
+from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import Header
+
+from ebm_grasp_ros.core.grasp import Grasp
+from ebm_grasp_ros.core.rotations import quaternion_xyzw
+from ebm_grasp_ros.ros.images import as_bytes
+
+DETAILS = ("x", "y", "z", "qx", "qy", "qz", "qw", "width", "score", "energy")
+
+
+def nanoseconds(stamp: Time) -> int:
+    """A stamp as one number."""
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def pose_rows(transforms: np.ndarray) -> np.ndarray:
+    """Rows of x y z qx qy qz qw, from (N, 4, 4)."""
+    return np.hstack([transforms[:, :3, 3], quaternion_xyzw(transforms[:, :3, :3])])
+
+
+def poses(rows: np.ndarray) -> list[Pose]:
+    """From rows that begin with x y z qx qy qz qw."""
+    return [
+        Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+        for x, y, z, qx, qy, qz, qw in rows[:, :7].tolist()
+    ]
+
+
+def grasp_messages(header: Header, grasps: Sequence[Grasp]) -> tuple[PoseArray, PointCloud2]:
+    """The same grasps as poses, and as rows of `DETAILS`."""
+    transforms = np.reshape([grasp.pose for grasp in grasps], (-1, 4, 4))
+    figures = np.reshape([(grasp.width, grasp.score, grasp.energy) for grasp in grasps], (-1, 3))
+    rows = np.hstack([pose_rows(transforms), figures])
+    return PoseArray(header=header, poses=poses(rows)), cloud(header, rows, DETAILS)
+
+
+def cloud(header: Header, rows: np.ndarray, names: Sequence[str] = DETAILS[:3]) -> PointCloud2:
+    """A table with a float32 column for each name."""
+    fields = [PointField(name=n, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, n in enumerate(names)]
+    message = PointCloud2(header=header, height=1, width=len(rows), fields=fields, is_dense=True)
+    message.point_step, message.row_step = 4 * len(names), 4 * rows.size
+    message.data = as_bytes(rows.astype("<f4"))
+    return message

@@ -1,0 +1,78 @@
+"""From a depth message to grasps in the output frame."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+from std_msgs.msg import Header
+
+from ebm_grasp_ros.core.errors import GraspError
+from ebm_grasp_ros.core.grasp import Grasp, Plan
+from ebm_grasp_ros.planning.lens import rectify
+from ebm_grasp_ros.planning.planner import Planner
+from ebm_grasp_ros.ros.images import read_depth, read_mask
+from ebm_grasp_ros.ros.inbox import Job
+from ebm_grasp_ros.ros.messages import nanoseconds
+from ebm_grasp_ros.ros.settings import NodeSettings
+
+_STALE = 1_000_000_000  # ns after which a frame's grasps no longer start the next descent
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scene:
+    """A plan, in the optical frame, and what it takes to draw it."""
+
+    planner: Planner
+    plan: Plan
+    depth: np.ndarray
+    k: np.ndarray
+    T_output_camera: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Result:
+    """`grasps` are in `header`'s frame. `scene` is None where the frame could not be planned on."""
+
+    header: Header
+    reason: str
+    grasps: list[Grasp] = dataclasses.field(default_factory=list)
+    scene: Scene | None = None
+
+
+class Pipeline:
+    """Plans frame after frame with one set of settings, each starting from the last one's grasps."""
+
+    def __init__(self, planner: Planner, settings: NodeSettings) -> None:
+        self.planner, self.settings = planner, settings
+        self._last = Result(Header(), "")
+
+    def run(self, job: Job) -> Result:
+        """Bad input gives an empty result with its reason."""
+        header = Header(stamp=job.image.message.header.stamp, frame_id=job.frame_id)
+        try:
+            depth = read_depth(job.image.message, self.settings.depth_scale)
+            if job.calibration is None:
+                return Result(header, job.missing)
+            mask = None if job.mask is None else read_mask(job.mask)
+            depth, k, mask = rectify(depth, job.calibration.for_image(depth.shape), mask)
+            T_camera_output = np.linalg.inv(job.T_output_camera)
+            box = self.settings.box(T_camera_output)
+            floor = box.floor if box and self.settings.workspace_floor else None
+            previous = _moved(self._previous(header), T_camera_output)
+            plan = self.planner.plan(depth, k, mask, previous=previous, support=floor, workspace=box)
+        except GraspError as error:
+            return Result(header, str(error))
+        scene = Scene(self.planner, plan, depth, k, job.T_output_camera)
+        self._last = Result(header, plan.reason, _moved(plan.grasps, job.T_output_camera), scene)
+        return self._last
+
+    def _previous(self, header: Header) -> list[Grasp]:
+        """Grasps are kept in the output frame, so they stay on their objects while a wrist camera moves."""
+        age = nanoseconds(header.stamp) - nanoseconds(self._last.header.stamp)
+        fresh = 0 <= age <= _STALE and header.frame_id == self._last.header.frame_id
+        return self._last.grasps if fresh and self.settings.continuous else []
+
+
+def _moved(grasps: list[Grasp], transform: np.ndarray) -> list[Grasp]:
+    return [dataclasses.replace(grasp, pose=transform @ grasp.pose) for grasp in grasps]

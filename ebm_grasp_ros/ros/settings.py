@@ -1,0 +1,69 @@
+"""What the node adds to the planner's settings."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import numbers
+
+import numpy as np
+
+from ebm_grasp_ros.core.errors import SettingsError
+from ebm_grasp_ros.core.options import Option, check_options, option, options
+from ebm_grasp_ros.core.settings import Settings
+from ebm_grasp_ros.core.workspace import Workspace
+
+
+@dataclasses.dataclass(frozen=True)
+class NodeSettings:
+    """A list of zeros means "not given", since a ROS parameter cannot be an empty list."""
+
+    target_frame: str = option("", "Frame to give poses in, through tf2; empty for the depth image's frame")
+    workspace: tuple[float, ...] = option(
+        (0.0,) * 6, "Box in target_frame that targets lie in: lowest x, y, z, then highest x, y, z (m); zeros for none"
+    )
+    workspace_floor: bool = option(False, "Take the workspace's floor as the support plane instead of finding it")
+    continuous: bool = option(True, "Plan on every frame; if false, only when plan_grasps is called")
+    use_mask: bool = option(False, "Plan only on frames that get a mask, and only on what it marks")
+    mask_tolerance: float = option(0.01, "Most that a mask's stamp may differ from its depth image's (s)", (0.0, 10.0))
+    max_wait: float = option(1.0, "How long a frame waits for its calibration, mask or transform (s)", (0.01, 30.0))
+    service_timeout: float = option(3.0, "How long plan_grasps waits for a result (s)", (0.1, 600.0))
+    camera_timeout: float = option(2.0, "Silence after which the camera is reported missing (s)", (0.1, 3600.0))
+    depth_scale: float = option(0.0, "Metres per unit of depth; 0 for 16-bit millimetres or float metres", (0.0, 1.0))
+    intrinsics: tuple[float, ...] = option(
+        (0.0,) * 4, "fx, fy, cx, cy of the image as it arrives, in place of camera_info; zeros for none"
+    )
+    rectified: bool = option(False, "The image is rectified though camera_info has distortion: use P and ignore K, D")
+    camera_frame: str = option("", "Frame to use in place of the one in the depth image's header")
+    optical_frame: bool = option(True, "The camera's frame is z forward, y down; false for x forward, z up")
+    picture_rate: float = option(10.0, "Most updates a second of markers and pictures", (0.1, 60.0))
+    threads: int = option(1, "CPU threads for torch, OpenCV and BLAS", (1, 64), live=False)
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        for entry in options(self):
+            if isinstance(entry.default, tuple):
+                object.__setattr__(self, entry.name, _numbers(entry, getattr(self, entry.name)))
+        if self.box(np.eye(4)) and not self.target_frame:
+            raise SettingsError("workspace is set without target_frame; set that first, to a frame whose z is up")
+        if self.workspace_floor and not any(self.workspace):
+            raise SettingsError("workspace_floor is set without workspace; set that first")
+        if any(self.intrinsics) and min(self.intrinsics[:2]) <= 0:
+            raise SettingsError(f"intrinsics is {list(self.intrinsics)}; expected positive fx and fy, then cx and cy")
+
+    def box(self, T_camera_target: np.ndarray) -> Workspace | None:
+        """The workspace as a camera sees it, if one is set."""
+        corners = np.reshape(self.workspace, (2, 3))
+        return Workspace(T_camera_target, corners[0], corners[1]) if corners.any() else None
+
+
+def declared() -> list[Option]:
+    """Every parameter of the node."""
+    return [*options(NodeSettings), *Settings.declared()]
+
+
+def _numbers(entry: Option, values: tuple) -> tuple[float, ...]:
+    real = all(isinstance(v, numbers.Real) and not isinstance(v, bool) and math.isfinite(v) for v in values)
+    if not real or len(values) != len(entry.default):
+        raise SettingsError(f"{entry.name} is {list(values)}; expected {len(entry.default)} numbers: {entry.help}")
+    return tuple(map(float, values))

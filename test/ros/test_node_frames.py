@@ -1,0 +1,117 @@
+"""Poses in the robot's frame, against real tf2."""
+
+import numpy as np
+import pytest
+from rclpy.time import Time
+from ros_rig import image
+from ros_scenes import HEIGHT, LEFT, RIGHT, TABLE, millimetres, on_block, render
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+from ebm_grasp_ros.planning.planner import Planner
+from ebm_grasp_ros.ros.tools.camera import transform_message
+
+tf2_ros = pytest.importorskip("tf2_ros", reason="tf2 has no wheels; it comes with a real ROS 2 install")
+
+
+def overhead(x=0.5):
+    """T_base_camera for a camera that looks down on a table at z = 0."""
+    return np.array([[1, 0, 0, x], [0, -1, 0, 0.1], [0, 0, -1, TABLE], [0, 0, 0, 1]])
+
+
+@pytest.fixture
+def arm(rig):
+    """A rig whose camera `move` places at a time."""
+    broadcaster = tf2_ros.TransformBroadcaster(rig)
+
+    def move(seconds, pose):
+        broadcaster.sendTransform(
+            transform_message(Header(stamp=rig.header(seconds).stamp, frame_id="base"), "camera", pose)
+        )
+        rig.spin(0.02)
+
+    rig.move = move
+    return rig
+
+
+def test_a_fixed_camera(rig, shared):
+    static = tf2_ros.StaticTransformBroadcaster(rig)
+    static.sendTransform(transform_message(Header(frame_id="base"), "camera", overhead()))
+    rig.start(target_frame="base", max_wait=30.0).connect()
+    for seconds in (100, 0):  # a static transform outlives time going back, and needs no stamp
+        answer = rig.plan(seconds=seconds)
+        assert answer.poses.header.frame_id == "base"
+        np.testing.assert_allclose(answer.best, overhead() @ shared.plan().best, atol=1e-4)
+
+
+def test_a_wrist_cameras_pose_is_that_at_the_stamp_even_if_it_comes_late(arm):
+    arm.start(target_frame="base", max_wait=30.0).connect().move(10, overhead(0.3))
+    header = arm.send(seconds=10.25)
+    arm.send(seconds=12)
+    arm.spin(0.1)
+    assert not arm.poses
+    arm.move(11, overhead(0.7))
+    assert on_block((np.linalg.inv(overhead(0.4)) @ arm.answer(header).best)[:, 3])
+
+
+def test_last_grasps_stay_on_their_object_while_the_camera_moves(arm, monkeypatch):
+    starts, plan = [], Planner.plan
+    arm.start(target_frame="base", max_wait=30.0).connect()
+    monkeypatch.setattr(Planner, "plan", lambda *a, **k: starts.append(k["previous"]) or plan(*a, **k))
+    for step in range(4):
+        block = (RIGHT[0] - 0.05 * step, RIGHT[1])
+        arm.move(1 + step / 8, overhead(0.5 + 0.05 * step))
+        best = arm.plan(image(millimetres(render([block]))), seconds=1 + step / 8).best
+        assert on_block((np.linalg.inv(overhead()) @ best)[:, 3])
+        assert step == 0 or on_block(starts[-1][0].pose[:, 3], block)
+
+
+@pytest.mark.parametrize(("seconds", "cause"), [(20, "extrapolation"), (0, "the stamp is zero")])
+def test_nothing_without_a_transform_at_the_stamp(arm, seconds, cause):
+    answer = arm.start(target_frame="base", max_wait=0.05).connect().plan()
+    assert not answer.poses.poses and answer.poses.header.frame_id == "base"
+    arm.status("no transform from 'camera' to 'base'")
+    arm.send(seconds=0)
+    arm.move(10, overhead())
+    arm.move(11, overhead())
+    arm.spin(0.1)
+    arm.forget()
+    assert not arm.plan(seconds=seconds).poses.poses
+    arm.status(cause)
+
+
+def test_a_simulator_that_restarts(arm):
+    clock = arm.create_publisher(Clock, "/clock", 1)
+    arm.start(target_frame="base", use_sim_time=True, max_wait=30.0).connect()
+    for seconds, x in ((500, 0.5), (3, 0.9), (2, 0.1)):
+        arm.forget()
+        now = Clock(clock=Time(seconds=seconds).to_msg())
+        arm.wait(lambda n=now: clock.publish(n) or any(m.header.stamp == n.clock for m in arm.diagnostics))
+        arm.move(seconds - 0.1, overhead(x))
+        arm.move(seconds + 0.1, overhead(x))
+        assert on_block((np.linalg.inv(overhead(x)) @ arm.plan(seconds=seconds).best)[:, 3])
+
+
+def test_a_workspace_limits_the_targets_and_is_drawn(arm):
+    boxes, both = arm.listen(MarkerArray, "workspace_markers"), image(millimetres(render([LEFT, RIGHT])))
+    arm.start(max_wait=30.0).connect()
+    for seconds, (block, low) in enumerate([(LEFT, 0.2), (RIGHT, 0.5)], 1):
+        assert not arm.set(target_frame="base", workspace=[low, -0.2, 0.0, low + 0.3, 0.4, 0.3])
+        arm.spin(0.1)
+        arm.move(seconds, overhead())
+        rows = arm.plan(both, seconds=seconds).rows
+        assert len(rows) and all(on_block(np.linalg.solve(overhead(), [*row[:3], 1]), block) for row in rows)
+    edges = arm.wait(lambda: [m for box in boxes for m in box.markers if m.points and m.points[0].x == 0.5])[0]
+    assert edges.header.frame_id == "base" and len(edges.points) == 24
+    assert len({(point.x, point.y, point.z) for point in edges.points}) == 8
+
+
+def test_the_workspaces_floor_serves_as_the_support(arm):
+    arm.start(target_frame="base", workspace=[0.0, -1.0, 0.0, 1.0, 1.0, 0.3], workspace_floor=True, max_wait=30.0)
+    arm.connect().move(1, overhead())
+    assert 0 < arm.plan(seconds=1).rows[0, 2] < HEIGHT
+    assert arm.node._pipeline._last.scene.plan.support == pytest.approx([0, 0, -1, TABLE])
+    assert not arm.set(workspace=[0.0, -1.0, HEIGHT, 1.0, 1.0, 0.3])  # the block's top is now the table
+    arm.move(2, overhead())
+    assert not arm.plan(seconds=2).poses.poses
