@@ -73,9 +73,10 @@ def _scene_xml(shapes: Sequence[Shape], walls: Sequence[Part], gripper: Gripper)
         bodies.append(f'<body><freejoint/><inertial pos="0 0 0" mass="{mass}" fullinertia="{full}"/>{parts}</body>')
     fixed = f'contype="{_FIXED}" conaffinity="0"'
     ground = f'<geom type="plane" size="0 0 1" {fixed}/>' + "".join(geom(part, fixed) for part in walls)
+    # The tolerance is relative to an inertia that the immovable hand inflates: looser, the solver stops too soon.
     return f"""<mujoco>
       <size memory="8M"/>
-      <option timestep="{STEP}" cone="elliptic" impratio="10" iterations="20" tolerance="1e-5" ls_iterations="12"
+      <option timestep="{STEP}" cone="elliptic" impratio="10" iterations="20" tolerance="1e-11" ls_iterations="12"
               ccd_tolerance="1e-5"><flag eulerdamp="disable" sensor="disable" actuation="disable"/></option>
       <default>
         <geom friction="0.5" solref="{2.5 * STEP} 1" solimp="0.95 0.99 0.001" contype="{_OBJECT}"

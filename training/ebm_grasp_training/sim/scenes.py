@@ -40,7 +40,7 @@ def make_scene(
     chosen = _choose(rng, layout, count, shapes, gripper.max_opening)
     container = (container or Bin.random(rng)) if layout.startswith("bin") else None
     if container is not None:
-        poses = _heap(rng, chosen, np.array(container.half), walled=True, to_walls=layout == "bin_walls")
+        poses = _heap(rng, chosen, np.array(container.half), container.spread, to_walls=layout == "bin_walls")
     elif layout == "packed":
         poses = _stand(rng, chosen, rng.uniform(0.002, 0.02))
     elif layout == "upright":
@@ -60,9 +60,9 @@ def _choose(rng: Generator, layout: str, count: int, shapes: Sequence[Shape] | N
     if shapes is None:
         return [procedural(rng, str(rng.choice(kinds)) if kinds else None, opening) for _ in range(count)]
     if kinds:
-        shapes = [s for s in shapes if np.ptp(s.vertices @ s.standing[2]) >= max(0.05, s.extents[1])]
+        shapes = [s for s in shapes if np.ptp(s.vertices @ s.standing[2]) >= max(0.07, 1.1 * s.extents[1])]
     if not shapes:
-        raise DataError(f"no object suits the {layout} layout; packed and upright need one that stands 5 cm tall")
+        raise DataError(f"no object suits the {layout} layout; packed and upright need one that stands 7 cm tall")
     return [shapes[i] for i in rng.choice(len(shapes), count, replace=count > len(shapes))]
 
 
@@ -73,14 +73,14 @@ def _pose(rotation: np.ndarray, position: Sequence[float] | np.ndarray) -> np.nd
 
 
 def _heap(
-    rng: Generator, shapes: list[Shape], half: np.ndarray, walled: bool = False, to_walls: bool = False
+    rng: Generator, shapes: list[Shape], half: np.ndarray, spread: float | None = None, to_walls: bool = False
 ) -> list[np.ndarray]:
-    """Poses to drop from: each object just above the bounding boxes of those before it."""
+    """Poses to drop from, each just above the bounding boxes before it. With a `spread`, `half` is a bin's floor."""
     poses: list[np.ndarray] = []
     lows, highs = np.zeros((0, 3)), np.zeros((0, 3))
-    spread = rng.uniform(0.5, 1.0) if walled else 1.0
+    walled = spread is not None
     for shape in shapes:
-        share, heading = rng.uniform(-spread, spread, 2), None
+        share, heading = rng.uniform(-1, 1, 2) * (spread or 1), None
         if to_walls:
             sides = np.array([(1, 0), (0, 1), (1, 1)], bool)[rng.choice(3, p=(0.35, 0.4, 0.25))]
             share = np.where(sides, np.sign(share), share)
@@ -121,8 +121,8 @@ def _stand(rng: Generator, shapes: list[Shape], gap: float) -> list[np.ndarray]:
         rotation = turn(2, rng.uniform(0, 2 * np.pi)) @ shape.standing
         points = shape.vertices @ rotation.T
         along = points[:, :2] @ directions
-        bearings = rng.uniform(0, 2 * np.pi, 800)
-        spots = np.linspace(0, 0.8, 800)[:, None] * np.stack([np.cos(bearings), np.sin(bearings)], 1)
+        bearings = rng.uniform(0, 2 * np.pi, 1500)
+        spots = np.linspace(0, 1, 1500)[:, None] ** 2 * np.stack([np.cos(bearings), np.sin(bearings)], 1)
         apart = ((spots @ directions + along.min(0))[:, None] > placed + gap).any(2).all(1)
         spot = spots[apart.argmax()]
         placed = np.vstack([placed, along.max(0) + spot @ directions])

@@ -21,15 +21,16 @@ class Bin:
     flare: float = 0.0
     lip: float = 0.0
     raised: float = 0.0
+    spread: float = 1.0  # the share of the floor, each way, that objects are poured over
 
     @classmethod
     def random(cls, rng: Generator, roomy: bool = False) -> Bin:
-        """A tray, box or tote. A `roomy` one is as a cell's designer would choose it, wide for its depth."""
+        """A tray, box or tote. A `roomy` one, as a cell would have, is wide for its depth and filled in the middle."""
         low, high = ((0.18, 0.14, 0.06), (0.24, 0.18, 0.14)) if roomy else ((0.11, 0.09, 0.03), (0.3, 0.2, 0.22))
         x, y, depth = rng.uniform(low, high)
         thickness = float(np.exp(rng.uniform(np.log(0.003), np.log(0.025))))
         flare, lip, raised = np.maximum(rng.uniform((-0.15 * depth, -0.02, -0.01), (0.35 * depth, 0.025, 0.02)), 0)
-        return cls((x, y), depth, thickness, flare, lip, raised)
+        return cls((x, y), depth, thickness, flare, lip, raised, rng.uniform(0.5, 0.75 if roomy else 1.0))
 
     def walls(self) -> list[Part]:
         """Four mitred walls, and their lips."""
