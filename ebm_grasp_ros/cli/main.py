@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from ebm_grasp_ros.core.errors import GraspError
 
 VERBS: list[str] = ["plan", "generate", "train", "evaluate", "bench", "refine", "sweep", "import-dexnet"]
-TRAINING_MODULES = {"h5py", "matplotlib", "mujoco", "numba", "scipy", "tensorboard", "tqdm", "trimesh"}
+TRAINING_MODULES = {"coacd", "h5py", "matplotlib", "mujoco", "numba", "scipy", "tensorboard", "tqdm", "trimesh"}
 
 
 def build_parser() -> argparse.ArgumentParser:
