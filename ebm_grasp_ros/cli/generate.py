@@ -20,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ebm_grasp_training.data.store import summary
     from ebm_grasp_training.generation import generate
+    from ebm_grasp_training.parallel import rank_and_world
 
     headers = generate(args.out, Generation(**given(args, options(Generation))))
-    print(f"{args.out}: {summary(headers)}")
+    rank, world = rank_and_world()
+    print(f"{args.out}{f', rank {rank}' if world > 1 else ''}: {summary(headers)}")

@@ -1,4 +1,5 @@
 import dataclasses
+import signal
 
 import h5py
 import numpy as np
@@ -64,3 +65,11 @@ def test_an_interrupted_write_leaves_the_old_file(shard):
         raise KeyboardInterrupt
     assert list(shard.parent.iterdir()) == [shard]
     assert store.read_header(shard).scenes == 1
+
+
+def test_ctrl_c_inside_hdf5_is_delivered_afterwards(shard):
+    before, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    with pytest.raises(KeyboardInterrupt), store._hdf5(shard, "r"):
+        signal.raise_signal(signal.SIGINT)
+        steps.append("went on")
+    assert steps and signal.signal(signal.SIGINT, before) is signal.default_int_handler

@@ -164,6 +164,12 @@ def test_the_cache_is_reused_and_repaired(data, finished, tmp_path):
     torch.testing.assert_close(weights(tmp_path / "run"), weights(finished), rtol=0, atol=0)
 
 
+def test_shards_without_attempts_are_passed_over(data, tmp_path, capsys):
+    empty = write_scenes(tmp_path / "empty", [7], attempts=0)
+    assert train(empty, tmp_path / "run") == 1 and "no examples" in capsys.readouterr().err
+    assert main(["train", str(empty), *arguments(data, tmp_path / "run", "--epochs=1")[1:]]) == 0
+
+
 def test_a_folder_without_data_is_named(tmp_path, capsys):
     assert train(tmp_path, tmp_path / "run") == 1
     assert "holds no .h5 shards" in capsys.readouterr().err and not (tmp_path / "run").exists()

@@ -73,7 +73,8 @@ def gallery(network: str, batch: Batch, energies: torch.Tensor, title: str) -> F
 def contours(energy: Energy, choices: Sequence[tuple[Maps, Gripper, torch.Tensor]]) -> Figure:
     """The energy over each pair of row, column, depth and angle, around the best of the grasps (1, 5) given."""
     index = torch.zeros(GRID * GRID, dtype=torch.int64)
-    maps, gripper, best = min(choices, key=lambda one: float(energy.landscape(*one, index[:1]).energy(one[2])))
+    energies = [energy.landscape(maps, hand, grasp, index[:1]).energy(grasp) for maps, hand, grasp in choices]
+    maps, gripper, best = choices[int(torch.cat(energies).argmin())]
     grasp = best[0]
     near = torch.linspace(-REACH, REACH, GRID)
     turn = torch.linspace(-math.pi / 2, 3 * math.pi / 2, GRID) - grasp[ANGLE] % math.pi

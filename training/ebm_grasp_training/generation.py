@@ -74,7 +74,7 @@ def _meshes_id(settings: Generation) -> str:
         return "none"
     digest = hashlib.sha256()
     for path in sorted(Path(settings.meshes).rglob("*")):
-        if path.suffix.lower() in (".stl", ".obj") and path.is_file():
+        if path.suffix.lower() in (".stl", ".obj", ".json") and path.is_file():
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

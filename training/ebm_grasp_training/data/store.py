@@ -6,6 +6,8 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+import signal
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -47,6 +49,22 @@ def shard_paths(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.h5") if not path.name.startswith("."))
 
 
+@contextlib.contextmanager
+def _hdf5(path: Path, mode: str) -> Iterator[h5py.File]:
+    """An open file, with Ctrl-C held back until it closes: Python would drop one raised in h5py's weakref callbacks."""
+    held_back = []
+    swap = threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT))
+    handler = signal.signal(signal.SIGINT, lambda *_: held_back.append(True)) if swap else None
+    try:
+        with h5py.File(path, mode, locking=False) as file:
+            yield file
+    finally:
+        if swap:
+            signal.signal(signal.SIGINT, handler)
+        if held_back:
+            signal.raise_signal(signal.SIGINT)
+
+
 def write_shard(path: Path, records: Sequence[SceneRecord], keys: Sequence[int], source: dict[str, Any]) -> None:
     """Write `records`, each with its `split_key`, atomically."""
     views = [view for record in records for view in record.views]
@@ -71,7 +89,7 @@ def write_shard(path: Path, records: Sequence[SceneRecord], keys: Sequence[int],
         "attempts/planned": np.concatenate([record.planned for record in records]).astype(bool),
     }
     digest = hashlib.sha256()
-    with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+    with replacing(path) as draft, _hdf5(draft, "w") as file:
         for name, table in tables.items():
             digest.update(table.tobytes())
             if len(table):
@@ -88,7 +106,7 @@ def write_shard(path: Path, records: Sequence[SceneRecord], keys: Sequence[int],
 def _opened(path: Path) -> Iterator[h5py.File]:
     """An open shard; whatever goes wrong in reading it becomes a DataError that names it."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with _hdf5(path, "r") as file:
             if str(file.attrs.get("format")) != FORMAT:
                 raise GraspError("it is HDF5, but not an ebm-grasp data set; move it out of the folder")
             if file.attrs["version"] > VERSION:
