@@ -68,14 +68,12 @@ class Cloud:
         under = self.heights[v[1].clip(0, rows - 1).astype(int), u[1].clip(0, columns - 1).astype(int)]
         return np.asarray(inside[0] | (inside[1] & (under <= self.raised)))
 
-    def ground(
-        self, origin: np.ndarray, cell: float, shape: tuple[int, int], image: np.ndarray, outside: float
-    ) -> np.ndarray:
-        """`image` as it falls on the support, on a grid whose first cell is centred on `origin`."""
+    def ground(self, origin: np.ndarray, cell: float, shape: tuple[int, int], outside: float) -> np.ndarray:
+        """The height of what the camera sees when it looks at each cell of a grid on the support."""
         grid_to_support = np.array([[cell, 0, origin[0]], [0, cell, origin[1]], [0, 0, -self.T_support_camera[2, 3]]])
         to_image = self.k @ self.T_support_camera[:3, :3].T @ grid_to_support
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(image, to_image, shape[::-1], flags=flags, borderValue=outside)
+        return cv2.warpPerspective(self.heights, to_image, shape[::-1], flags=flags, borderValue=outside)
 
 
 def lift(frame: Frame, support: np.ndarray) -> Cloud:
@@ -99,7 +97,7 @@ def lift(frame: Frame, support: np.ndarray) -> Cloud:
     noise = 1.25 * float(glimpse.mean()) if glimpse.size else 0.0
     raised = max(0.004, 2.5 * noise)
 
-    outside = _fill_holes(heights, holes, stride * pixel, min(BLIND_HEIGHT, 0.6 * camera))
+    outside = _fill_holes(heights, holes, stride * pixel, min(BLIND_HEIGHT, 0.6 * float(camera)))
     if fall[[0, 0, -1, -1], [0, -1, 0, -1]].min() < 0.1:  # such rays never come down
         outside[fall < 0.1] = 1
         heights[fall < 0.1] = _VOID
@@ -137,7 +135,7 @@ def _fill_holes(heights: np.ndarray, holes: np.ndarray, spacing: float, blind_he
     core = cv2.erode(mask, small)
     around = cv2.dilate(heights, small)
     cv2.copyTo(around, cv2.erode(mask, square(3)), nearest)
-    blind = np.zeros_like(mask)
+    blind: np.ndarray = np.zeros_like(mask)
     if cv2.countNonZero(core):
         cv2.copyTo(np.maximum(cv2.dilate(heights, wide), BLIND_HOLE), cv2.dilate(core, square(3)), nearest)
         blind = cv2.morphologyEx(mask, cv2.MORPH_OPEN, wide)

@@ -105,7 +105,7 @@ def _upright_frame(x: float, y: float, z: float) -> list[list[float]]:
 
 def _level_floor(cloud: Cloud, origin: np.ndarray, tops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The support as seen, with its gentle warps, and as an obstacle: UNSEEN where a column is out of view."""
-    ground = cloud.ground(origin, CELL, tops.shape, cloud.heights, UNSEEN)
+    ground = cloud.ground(origin, CELL, tops.shape, UNSEEN)
     # Under and behind a raised thing the support is hidden, and taken to be flat.
     floor = cv2.blur(cv2.threshold(ground, cloud.raised, 0, cv2.THRESH_TOZERO_INV)[1].clip(-cloud.raised), (3, 3))
     bound = floor.clip(0)

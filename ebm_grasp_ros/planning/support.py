@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
+import cv2
 import numpy as np
 
 from ebm_grasp_ros.core.errors import NoGraspError
@@ -11,7 +13,8 @@ from ebm_grasp_ros.core.frame import Frame
 
 MAX_CAMERA_TILT_DEG = 70.0
 MAX_RANGE = 2.6  # depth beyond which nothing is planned on
-_GUESSES, _PLANES = 40, 5
+_GUESSES, _PLANES = 32, 5
+_RIDGE = 1e-6 * np.eye(3)
 
 
 def find_support(frame: Frame) -> np.ndarray:
@@ -20,7 +23,10 @@ def find_support(frame: Frame) -> np.ndarray:
     The largest plane is often a wall or the floor. The support is the one that is central, that loose things stand
     on, and that has little just beneath it.
     """
-    points, normals, weight = _surface(frame)
+    z, u, v = frame.sample(frame.stride_for(5000))
+    z[(z == 0) | (z > MAX_RANGE)] = np.nan
+    grid = np.stack([z * u, z * v[:, None], z])
+    points, normals, weight = _surface(grid[:, ::2, ::2])
     tolerance = 0.003 + 0.004 * points[2] ** 2
     planes, members = _planes(points, normals, weight, tolerance)
     heights = planes[:, :3] @ points + planes[:, 3:]
@@ -38,37 +44,34 @@ def find_support(frame: Frame) -> np.ndarray:
     rivals = planes[:, :3] @ planes[best, :3] < math.cos(math.radians(20))
     if (merit[rivals] > 0.75 * merit[best]).any():
         raise NoGraspError("the support plane is in doubt: two surfaces at an angle fit equally well")
-    return _refine(frame, planes[best])
+    return _refine(grid, planes[best])
 
 
-def _points(frame: Frame, pixels: int) -> np.ndarray:
-    """(3, H, W), NaN for holes and whatever is out of range."""
-    z, u, v = frame.sample(frame.stride_for(pixels))
-    z[(z == 0) | (z > MAX_RANGE)] = np.nan
-    return np.stack([z * u, z * v[:, None], z])
-
-
-def _surface(frame: Frame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _surface(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Points (3, N), their normals (3, N) towards the camera, and weights (N,) that favour the centre and sum to 1."""
-    grid = _points(frame, 1700)
     a, b = grid[:, 2:, 1:-1] - grid[:, :-2, 1:-1], grid[:, 1:-1, 2:] - grid[:, 1:-1, :-2]
     normals = (a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]).reshape(3, -1)
     normals /= np.sqrt(np.square(normals).sum(0))
     points = grid[:, 1:-1, 1:-1].reshape(3, -1)
-    rows, columns = (np.exp(-2 * np.square((np.arange(n) + 0.5) * 2 / max(n, 1) - 1)) for n in a.shape[1:])
     keep = np.flatnonzero(points[2] > 0)
     if np.isfinite(normals[2, keep]).sum() < 30:
         raise NoGraspError(f"too few pixels have a depth within {MAX_RANGE} m to find the support plane")
-    weight = np.outer(rows, columns).ravel()[keep]
-    return points.take(keep, 1), normals.take(keep, 1), (weight / weight.sum()).astype(np.float32)
+    weight = _centrality(*a.shape[1:])[keep]
+    return points.take(keep, 1), normals.take(keep, 1), weight / weight.sum()
+
+
+@functools.lru_cache(maxsize=8)
+def _centrality(rows: int, columns: int) -> np.ndarray:
+    down, across = (np.exp(-2 * np.square((np.arange(n) + 0.5) * 2 / n - 1)) for n in (rows, columns))
+    return np.outer(down, across).astype(np.float32).ravel()
 
 
 def _fit(points: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Least-squares planes (K, 4) through `members` (K, N), in inverse depth, where a sensor's noise is even."""
-    inverse = 1 / points[2].astype(float)
+    inverse = 1 / points[2]
     rays = points * inverse
-    sums = members @ np.concatenate([(rays[:, None] * rays).reshape(9, -1), rays * inverse]).T
-    away = np.linalg.solve(sums[:, :9].reshape(-1, 3, 3) + 1e-9 * np.eye(3), sums[:, 9:, None] + 1e-12)[..., 0]
+    sums = (members @ np.concatenate([(rays[:, None] * rays).reshape(9, -1), rays * inverse]).T).astype(float)
+    away = np.linalg.solve(sums[:, :9].reshape(-1, 3, 3) + _RIDGE, sums[:, 9:, None] + 1e-12)[..., 0]
     distance = 1 / np.sqrt(np.square(away).sum(1, keepdims=True))
     return np.concatenate([-away * distance, distance], 1).astype(np.float32)
 
@@ -80,13 +83,16 @@ def _planes(
     smooth = np.flatnonzero(np.isfinite(normals[2]))
     seeds = smooth[(np.arange(1, _GUESSES + 1) * 0.618034 % 1 * len(smooth)).astype(int)]
     planes = np.concatenate([normals[:, seeds], -(normals[:, seeds] * points[:, seeds]).sum(0, keepdims=True)]).T
-    for slack in (1.5, 1.0, 0.0):
-        near = np.abs(planes[:, :3] @ points + planes[:, 3:]) < tolerance * (slack or 1)
-        members = (near & ~(planes[:, :3] @ normals < 0.9)).astype(np.float32)
-        if slack:
-            planes = _fit(points, members)
+    facing = ~(planes[:, :3] @ normals < 0.88)
+    scaled = np.concatenate([points, np.ones_like(points[:1])]) / tolerance
+    for slack in (1.5, 1.0):
+        planes = _fit(points, ((np.abs(planes @ scaled) < slack) & facing).astype(np.float32))
+    near = np.abs(planes @ scaled) < 1
+    members = (near & facing).astype(np.float32)
 
-    free, chosen, claims = np.ones_like(weight), [], []
+    free = np.ones_like(weight)
+    chosen: list[int] = []
+    claims = []
     for _ in range(_PLANES):
         area = members @ (weight * free)
         best = int(area.argmax())
@@ -98,11 +104,19 @@ def _planes(
     return planes[chosen], np.array(claims)
 
 
-def _refine(frame: Frame, plane: np.ndarray) -> np.ndarray:
-    """Fit again on more points, within the band that the noise fills, so that flat objects don't lift the plane."""
-    points = _points(frame, 3400).reshape(3, -1)
-    points = points.take(np.flatnonzero(np.abs(plane[:3] @ points + plane[3]) < 0.004 + 0.008 * points[2] ** 2), 1)
+def _refine(grid: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    """Fit again on more points, within the band that the noise fills, so that flat objects don't lift the plane.
+
+    Where one connected stretch dominates, only it counts: a bin's floor is a little above the table around it.
+    """
+    points = grid.reshape(3, -1)
+    near = np.abs(plane[:3] @ points + plane[3]) < 0.005 + 0.008 * points[2] ** 2
+    labels = cv2.connectedComponents(near.view(np.uint8).reshape(grid.shape[1:]), connectivity=4)[1].ravel()
+    shares = np.bincount(labels, near * _centrality(*grid.shape[1:]) ** 2)
+    if shares.max() > 0.5 * shares.sum():
+        near = labels == shares.argmax()
+    points = points.take(np.flatnonzero(near), 1)
     for _ in range(2):
         error = np.abs(plane[:3] @ points + plane[3])
-        plane = _fit(points, (error < 2.5 * error.mean() + 0.0005)[None])[0]
-    return plane.astype(float)
+        plane = _fit(points, (error < 2.5 * error.mean() + 0.0005)[None].astype(np.float32))[0]
+    return plane.astype(float) / np.linalg.norm(plane[:3].astype(float))

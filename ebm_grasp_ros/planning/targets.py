@@ -1,12 +1,14 @@
 """Tell loose objects from bins, walls, the robot and whatever else a hand must not close on.
 
 Seen from above, the scene falls into *surfaces*, parted by steps. A surface is fixed if the view cuts it, if it is too
-large or high to be an object, if it is shaped like a rim, if it continues a high fixed surface, or if it is not over
-the support. A heap can join a bin's sloping side without a step, so what stands out of a fixed surface above a few
-low floors is judged again on its own.
+large or high to be an object, if it is shaped like a rim, if it floats, if it is high and continues a fixed surface, or
+if it is not over the support. A heap can join a bin's sloping side without a step, so what stands out of a fixed
+surface above a few low floors is judged again on its own.
 """
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,36 +16,45 @@ import numpy as np
 from ebm_grasp_ros.planning.cloud import Cloud
 from ebm_grasp_ros.planning.raster import cell_index, raise_to, square
 
-MAX_LENGTH, MAX_HEIGHT = 0.42, 0.40
+MAX_LENGTH, MAX_HEIGHT = 0.42, 0.40  # of an object
 TARGET, FOREIGN, NOISE = range(3)
 _CELL, _STEP = 0.005, 0.008
 _FLOORS, _PROMINENCE = (0.0, 0.02, 0.05), 0.006
+_RIM_LENGTH, _RIM_WIDTH, _RIM_HEIGHT = 0.25, 0.03, 0.03
+_HIGH, _OVERHEAD = 0.08, 0.16
+
+
+class _Plan(NamedTuple):
+    """The scene from above, on a coarse grid."""
+
+    index: np.ndarray  # the cell of each measured point
+    top: np.ndarray  # 0 where nothing is raised
+    bare: np.ndarray  # the support is seen in this cell, perhaps under something
+    cut: np.ndarray  # the view, or the planned area, ends here
 
 
 def classify(cloud: Cloud) -> np.ndarray:
     """TARGET, FOREIGN or NOISE for each of the cloud's measured points."""
     points = cloud.points[:, : cloud.measured]
-    centre, reach = planned_area(cloud)
-    origin = np.maximum(points[:2].min(1) - 0.05, centre - reach)
-    size = np.minimum(points[:2].max(1) + 0.05, centre + reach) - origin
-    if (size < 0.05).any():
-        return np.full(cloud.measured, FOREIGN, np.uint8)
+    centre, reach = _planned_area(cloud)
+    origin = (points[:2].min(1) - 0.05).clip(centre - reach, centre - 0.1)
+    size = (points[:2].max(1) + 0.05).clip(centre + 0.1, centre + reach) - origin
     shape = (int(size[1] / _CELL) + 1, int(size[0] / _CELL) + 1)
-    index = cell_index(points[:2], origin, _CELL, shape)
-    top = np.zeros(shape, np.float32)
-    raise_to(top, index, points[2])
+    bare = np.abs(cloud.ground(origin, _CELL, shape, -1.0)) < 2 * cloud.raised
+    plan = _Plan(cell_index(points[:2], origin, _CELL, shape), np.zeros(shape, "f4"), bare, np.ones(shape, np.uint8))
+    raise_to(plan.top, plan.index, points[2])
+    plan.cut[1:-1, 1:-1] = 0
+    plan.cut.put(plan.index[cloud.cut], 1)
 
-    cut = np.ones(shape, np.uint8)
-    cut[1:-1, 1:-1] = 0
-    cut.put(index[cloud.cut], 1)
-    fixed, solid = _surfaces(top, cut, cloud)
-    over = _over_support(cloud, origin, top, fixed, (centre - origin) / _CELL, reach / _CELL)
+    fixed, solid = _surfaces(cloud, plan)
+    if fixed.any() or not (bare[[0, -1]].all() and bare[:, [0, -1]].all()):
+        fixed |= _over_support(plan, fixed, (centre - origin) / _CELL, reach / _CELL) ^ 1
     kinds = (solid ^ 1) * np.uint8(NOISE)
-    kinds[(fixed | (over ^ 1)).view(bool)] = FOREIGN
-    return np.asarray(kinds.take(index))
+    kinds[fixed.view(bool)] = FOREIGN
+    return np.asarray(kinds.take(plan.index))
 
 
-def planned_area(cloud: Cloud) -> tuple[np.ndarray, float]:
+def _planned_area(cloud: Cloud) -> tuple[np.ndarray, float]:
     """The centre and half side of a square around where the middle of the image meets the support."""
     rows, columns = cloud.heights.shape
     (fx, _, cx), (_, fy, cy), _ = cloud.k
@@ -52,26 +63,31 @@ def planned_area(cloud: Cloud) -> tuple[np.ndarray, float]:
     return ray[:2] * distance, float(min(max(distance, 0.5), 1.5))
 
 
-def _surfaces(top: np.ndarray, cut: np.ndarray, cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
+def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
     """Masks of what is fixed, and of what is large enough not to be noise; each with the steep flanks below it."""
+    top = plan.top
+    rise = cv2.dilate(top, square(3)) - top
     # Cells at the foot of a step belong to no surface, so neighbours that remain differ by less than the step.
-    smooth = ((top > 0) & (cv2.dilate(top, square(3)) - top < _STEP + 2 * cloud.noise)).view(np.uint8)
-    cells = np.flatnonzero(smooth)
-    height, touches_cut = top.take(cells), cv2.dilate(cut, square(3)).take(cells) > 0
+    smooth = ((top > 0) & (rise < _STEP + 2 * cloud.noise)).view(np.uint8)
+    cells, touches_cut = np.flatnonzero(smooth), cv2.dilate(plan.cut, square(3))
     fixed, solid = np.zeros_like(smooth), np.zeros_like(smooth)
 
     for floor in _FLOORS:
-        over = height > floor
-        cells, height, touches_cut = cells[over], height[over], touches_cut[over]
-        count, labels, stats, _ = cv2.connectedComponentsWithStats(smooth & (top > floor), connectivity=8)
-        label = labels.take(cells)
-        size = np.maximum(stats[:, cv2.CC_STAT_AREA], 1)
-        length = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]) * _CELL
-        level = np.bincount(label, height, count) / size
-        rim = (length > 0.26) & (level > 0.04) & (size * _CELL**2 < 0.03 * length)
-        is_fixed = rim | (length > MAX_LENGTH) | (level > MAX_HEIGHT)
-        is_fixed[label[touches_cut]] = True
-        stands_out = np.bincount(label, height > max(floor + _PROMINENCE, 1.75 * cloud.raised), count) >= 2
+        cells = cells[top.take(cells) > floor]
+        count, labels, stats, middles = cv2.connectedComponentsWithStats(smooth & (top > floor), connectivity=8)
+        label, height = labels.take(cells), top.take(cells)
+        size, sides = np.maximum(stats[:, cv2.CC_STAT_AREA], 1), stats[:, 2:4] * _CELL
+        length = np.hypot(*sides.T)
+        summit = (height > max(floor + _PROMINENCE, 1.6 * cloud.raised)) & (rise.take(cells) < _STEP / 2)
+        level, square_level, under, cut, summits = (
+            np.bincount(label, values, count) / size
+            for values in (height, height * height, plan.bare.take(cells), touches_cut.take(cells), summit)
+        )
+        is_fixed = (cut > 0) | (length > MAX_LENGTH) | (level > MAX_HEIGHT)
+        for i in np.flatnonzero((length > _RIM_LENGTH) & (level > 0) & ~is_fixed):
+            is_fixed[i] = _is_rim(labels == i, stats[i], middles[i], level[i], square_level[i] - level[i] ** 2)
+        is_fixed |= (level > _HIGH) & (under > 0.9) & (length > 0.03)
+        stands_out = summits * size > 1.5
         if floor == 0:
             fixed.put(cells, is_fixed[label])
             solid.put(cells, stands_out[label])
@@ -79,24 +95,49 @@ def _surfaces(top: np.ndarray, cut: np.ndarray, cloud: Cloud) -> tuple[np.ndarra
             fixed.put(cells[(stands_out & ~is_fixed)[label]], 0)
         if not fixed.take(cells).any():
             break
-
-    for _ in range(2):  # a robot's hand and the pieces of a broken rim are high, and close to what is fixed
-        if not fixed.take(cells).any():
-            break
-        beside = cv2.dilate(top * fixed, square(7)).take(cells)
-        joined = np.bincount(label, (height > 0.08) & (np.abs(beside - height) < 0.25 * height), count) > 0
-        fixed.put(cells[joined[label]], 1)
-    flanks = (cv2.dilate(fixed, square(5)) | cut) & (smooth ^ 1) & (top > 0)
+    else:
+        for _ in range(2):
+            joins = (height > _HIGH) & (fixed.take(cells) == 0)
+            if joins.any():
+                joins &= _continues(cloud, plan, fixed).take(cells)
+            if not joins.any():
+                break
+            fixed.put(cells[(np.bincount(label, joins, count) > 0)[label]], 1)
+    flanks = (cv2.dilate(fixed, square(5)) | plan.cut) & (smooth ^ 1) & (top > 0)
     return fixed | flanks, cv2.dilate(solid, square(5))
 
 
-def _over_support(
-    cloud: Cloud, origin: np.ndarray, top: np.ndarray, fixed: np.ndarray, centre: np.ndarray, reach: float
-) -> np.ndarray:
+def _is_rim(surface: np.ndarray, stats: np.ndarray, middle: np.ndarray, level: float, variance: float) -> bool:
+    """Whether a long surface is a frame around a hollow, or a piece of one: thin, raised and level."""
+    corner, sides, size = stats[:2], stats[2:4], stats[4]
+    column, row = corner + sides // 2
+    balanced = (np.abs(middle - (column, row)) < 0.1 * sides).all()
+    if balanced and sides.min() * _CELL > 0.15 and not surface[row - 6 : row + 7, column - 6 : column + 7].any():
+        return True
+    return bool(level > _RIM_HEIGHT and variance < 0.005**2 and size * _CELL < _RIM_WIDTH * sides.sum())
+
+
+def _continues(cloud: Cloud, plan: _Plan, fixed: np.ndarray) -> np.ndarray:
+    """Cells that may be more of a fixed thing, as a piece of a broken rim is, or a robot's hand under its arm.
+
+    They lie beside it at about its height or, if it is overhead, are joined to it high up or partly hidden by it.
+    """
+    beside = cv2.dilate(plan.top * fixed, square(7))
+    result = np.abs(beside - plan.top) < 0.25 * plan.top
+    pixels, height = cloud.pixels[: cloud.measured], cloud.points[2, : cloud.measured]
+    overhead = fixed.view(bool).take(plan.index) & (height > _OVERHEAD)
+    if overhead.any():
+        count, labels = cv2.connectedComponents((plan.top > 0.75 * _OVERHEAD).view(np.uint8))
+        result |= (np.bincount(labels.take(plan.index[overhead]), minlength=count) > 0).take(labels)
+        screen = np.zeros_like(cloud.heights)
+        screen.put(pixels[overhead], height[overhead])
+        result.put(plan.index[cv2.dilate(screen, square(7)).take(pixels) > height], True)
+    return np.asarray(result)
+
+
+def _over_support(plan: _Plan, fixed: np.ndarray, centre: np.ndarray, reach: float) -> np.ndarray:
     """The convex hulls of the support's main stretches, with what stands on them, as far as fixed things allow."""
-    ground = cloud.ground(origin, _CELL, top.shape, cloud.heights, -1.0)
-    bare = np.abs(ground) < 2 * cloud.raised
-    region = ((bare | (top > 0)) & (cv2.dilate(fixed, square(3)) == 0)).view(np.uint8)
+    region = ((plan.bare | (plan.top > 0)) & (cv2.dilate(fixed, square(3)) == 0)).view(np.uint8)
     outlines = cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     over = np.zeros_like(region)
     merits = []
