@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import io
 import json
 import os
 import zipfile
@@ -108,10 +109,13 @@ def _load(path: Path, files: list[Path], mass: float | None) -> Shape:
 def _read(path: Path) -> trimesh.Trimesh:
     if path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is over {MAX_BYTES // 10**6} MB; simplify the mesh first")
+    kind = path.suffix.lower()[1:]
+    # An OBJ's geometry is ASCII, so the encoding of its comments and names does not matter.
+    file = io.StringIO(path.read_text("utf-8-sig", "replace")) if kind == "obj" else io.BytesIO(path.read_bytes())
     try:
-        mesh = trimesh.load(path, force="mesh", skip_materials=True)
-    except Exception as error:  # trimesh's parsers raise anything at all
-        raise DataError(f"{path} is damaged or is not a mesh ({str(error)[:100]})") from None
+        mesh = trimesh.load(file, kind, force="mesh", skip_materials=True)
+    except Exception:  # trimesh's parsers raise anything at all
+        raise DataError(f"{path} is damaged; expected OBJ, binary STL, or text STL in ASCII or UTF-8") from None
     if not isinstance(mesh, trimesh.Trimesh) or len(mesh.faces) < 4:
         raise DataError(f"{path} is damaged or holds no solid; expected at least four triangles")
     return mesh

@@ -128,7 +128,7 @@ class Physics:
         mujoco.mj_step(self._model, self._data, nstep=steps)
 
     def _contacts(self) -> np.ndarray:
-        """(C, 2) objects in contact. Fingers are -2 and -1; other things are lower."""
+        """(C, 2) objects in contact. The fingers are -2 and -1, the palm -3, and fixed things -4."""
         return self._owner[self._data.contact.geom]
 
     def settle(self, most_steps: int = 400) -> None:

@@ -76,7 +76,7 @@ class World:
         self._gather()
 
     def _gather(self) -> None:
-        groups = {**self._fixed, **{int(i): self.surface(i) for i in np.flatnonzero(self.present)}}
+        groups = {**self._fixed, **{i: self.surface(i) for i in np.flatnonzero(self.present).tolist()}}
         self.corners = np.concatenate(list(groups.values()))  # (F, 3, 3): every triangle of the scene
         self.owners = np.repeat(np.array(list(groups), np.int16), [len(group) for group in groups.values()])
 

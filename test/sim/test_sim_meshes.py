@@ -1,0 +1,107 @@
+"""Folders of meshes, as users have them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+
+from ebm_grasp_ros.core.errors import DataError
+from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_training.sim.meshes import DENSITY, MAX_VERTICES, fit_shapes, load_shapes
+from ebm_grasp_training.sim.scenes import make_scene
+from ebm_grasp_training.sim.shapes import Shape, box
+
+YCB = Path(__file__).resolve().parents[3] / "shared" / "objects"
+SIZE = np.array([0.1, 0.05, 0.02])
+
+
+def block(size=SIZE, at=(0, 0, 0)):
+    return trimesh.creation.box(size).apply_translation(at)
+
+
+def test_formats_and_units_give_the_same_object(tmp_path):
+    block().export(tmp_path / "metres.stl")
+    block(SIZE * 1000, (900, 0, 50)).export(tmp_path / "from CAD.STL", "stl_ascii")
+    text = block().export(file_type="obj").replace("\n", "\r\n")
+    (tmp_path / "windows.obj").write_bytes(("\ufeff# größe\r\nmtllib absent.mtl\r\n" + text).encode())
+    (tmp_path / "latin.obj").write_bytes(("# größe\n" + text).encode("latin-1"))
+    (tmp_path / "._metres.stl").write_bytes(b"\0\5\x16\7")
+    (tmp_path / "notes.txt").write_text("not a mesh")
+    shapes = load_shapes(tmp_path)
+    assert [shape.name for shape in shapes] == ["from CAD", "latin", "metres", "windows"]
+    for shape in shapes:
+        assert shape.extents == pytest.approx(SIZE, abs=1e-5)
+        assert shape.mass == pytest.approx(SIZE.prod() * DENSITY, rel=1e-3)
+
+
+def test_a_sub_folder_is_one_object_and_masses_are_read(tmp_path):
+    (tmp_path / "set" / "pair").mkdir(parents=True)
+    for index in range(2):
+        block(at=(0.1 * index, 0, 0)).export(tmp_path / "set" / "pair" / f"part{index}.stl")
+    (tmp_path / "set_mass.json").write_text('{"pair": 0.3}', encoding="utf-8-sig")
+    for folder in (tmp_path, tmp_path / "set"):
+        (shape,) = load_shapes(folder)
+        assert (shape.name, shape.mass, len(shape.parts)) == ("pair", 0.3, 2)
+        assert shape.extents[0] == pytest.approx(0.2)
+
+
+def test_a_fine_convex_mesh_is_simplified(tmp_path):
+    trimesh.creation.icosphere(4, 0.02).apply_scale((3, 1, 1)).export(tmp_path / "egg.stl")
+    (shape,) = load_shapes(tmp_path)
+    assert len(shape.vertices) <= MAX_VERTICES
+    assert shape.extents == pytest.approx([0.12, 0.04, 0.04], rel=0.04)
+
+
+def test_a_concave_mesh_keeps_its_hollow_and_is_cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+    outline = np.array([(0, 0), (80, 0), (80, 20), (20, 20), (20, 80), (0, 80)], float)
+    bracket = trimesh.creation.extrude_triangulation(outline, [(0, 1, 2), (0, 2, 3), (0, 3, 4), (0, 4, 5)], 20)
+    bracket.export(tmp_path / "bracket.stl")
+    (shape,) = load_shapes(tmp_path)
+    assert shape.mass == pytest.approx(bracket.volume * 1e-9 * DENSITY, rel=0.15)
+    (cached,) = (tmp_path / ".cache").rglob("*.npz")
+    stamp = cached.stat().st_mtime_ns
+    assert np.array_equal(load_shapes(tmp_path)[0].vertices, shape.vertices)
+    assert cached.stat().st_mtime_ns == stamp
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", b"", "no STL or OBJ"),
+        ("a.stl", b"", "a.stl is damaged"),
+        ("a.stl", block().export(file_type="stl")[:200], "a.stl is damaged"),
+        ("a.obj", b"<html>", "a.obj is damaged"),
+        ("a.stl", block((3, 2, 1)).export(file_type="stl"), "metres or millimetres"),
+        ("a.stl", block((3000, 20, 10)).export(file_type="stl"), "metres or millimetres"),
+        ("a.stl", block((0.1, 0.1, 0)).export(file_type="stl"), "flat"),
+        ("mass.json", b"[1]", "mass.json cannot be read"),
+        ("mass.json", b'{"a": 250}', "expected kilograms"),
+    ],
+    ids=range(9),
+)
+def test_bad_files_are_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(DataError, match=message):
+        load_shapes(tmp_path)
+
+
+def test_the_rule_shrinks_the_wide_and_drops_the_flat_and_heavy():
+    def shape(name, size, mass):
+        return Shape((box(size),), mass, np.zeros(3), name)
+
+    flat = shape("flat", (0.1, 0.05, 0.005), 0.1)
+    shapes = [shape("fits", SIZE, 0.1), shape("wide", (0.2, 0.136, 0.06), 0.8), flat, shape("heavy", SIZE, 2)]
+    fits, wide = fit_shapes(shapes, 0.085)
+    assert fits.extents == pytest.approx(SIZE)
+    assert [*wide.extents, wide.mass] == pytest.approx([0.1, 0.068, 0.03, 0.1])
+    with pytest.raises(DataError, match="no object fits"):
+        fit_shapes([flat], 0.085)
+
+
+@pytest.mark.skipif(not YCB.is_dir(), reason="the YCB objects are absent")
+def test_ycb_objects_pile_up():
+    shapes = load_shapes(YCB)
+    assert {shape.name: shape.mass for shape in shapes}["apple"] == 0.068
+    assert make_scene(np.random.default_rng(0), "pile", Gripper(), 8, fit_shapes(shapes, 0.085)).remaining == 8
