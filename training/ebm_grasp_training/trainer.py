@@ -118,7 +118,8 @@ class _Trainer:
             {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": self.settings.weight_decay},
             {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
         ]
-        self.optimiser, self.progress = torch.optim.AdamW(groups, fused=True), runs.Progress()
+        fused = torch.__version__ >= "2.4"  # compares as a version; earlier ones cannot fuse on the CPU
+        self.optimiser, self.progress = torch.optim.AdamW(groups, fused=fused), runs.Progress()
         if self.rank == 0 and self.checkpoint.exists():
             self.progress = runs.load_checkpoint(self.checkpoint, self.energy, self.optimiser)
         elif self.rank == 0:
