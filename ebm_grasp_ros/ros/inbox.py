@@ -67,7 +67,7 @@ class Inbox:
             self.images.clear()
             self.masks.clear()
             if self.transforms:
-                self.transforms.forget()
+                self.transforms.rewind(stamp)
         self._stamp = stamp
         _append(self.images, message)
 

@@ -24,16 +24,17 @@ class Transforms(tf2_ros.Buffer):
         self._newest: dict[str, int] = {}
         self._listener = tf2_ros.TransformListener(self, node)
 
-    def forget(self) -> None:
-        """Drop every transform but the static ones."""
-        self._newest.clear()
-        self.clear()
+    def rewind(self, stamp: int) -> None:
+        """Time has gone back to `stamp` (ns). Unless tf has already followed, drop all but the static transforms."""
+        if max(self._newest.values(), default=stamp) > stamp + JUMP_BACK:
+            self._newest.clear()
+            self.clear()
 
     def set_transform(self, transform: TransformStamped, authority: str) -> None:
         """Called by the listener."""
         stamp = nanoseconds(transform.header.stamp)
         if stamp < self._newest.get(transform.child_frame_id, stamp) - JUMP_BACK:
-            self.forget()
+            self.rewind(stamp)
         self._newest[transform.child_frame_id] = stamp
         super().set_transform(transform, authority)
 

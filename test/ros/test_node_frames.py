@@ -93,6 +93,14 @@ def test_a_simulator_that_restarts(arm):
         assert on_block((np.linalg.inv(overhead(x)) @ arm.plan(seconds=seconds).best)[:, 3])
 
 
+def test_transforms_from_before_a_reset_are_not_used_for_images_from_after_it(arm):
+    arm.start(target_frame="base", max_wait=30.0).connect().move(1, overhead())
+    arm.move(9, overhead())
+    assert arm.plan(seconds=8).poses.poses
+    assert not arm.set(max_wait=0.05)
+    assert not arm.plan(seconds=2).poses.poses
+
+
 def test_a_workspace_limits_the_targets_and_is_drawn(arm):
     boxes, both = arm.listen(MarkerArray, "workspace_markers"), image(millimetres(render([LEFT, RIGHT])))
     arm.start(max_wait=30.0).connect()

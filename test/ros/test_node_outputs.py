@@ -1,11 +1,12 @@
 """What the node publishes, and when."""
 
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from ros_rig import DEPTH, image
+from ros_rig import DEPTH, image, info
 from ros_scenes import HEIGHT, LEFT, RIGHT, TABLE, K, millimetres, on_block, rays, render
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import Trigger
@@ -16,6 +17,7 @@ from ebm_grasp_ros.ros import inbox
 from ebm_grasp_ros.ros.artist import PICTURES
 from ebm_grasp_ros.ros.settings import NodeSettings
 
+FRAMES = Path(__file__).parents[3] / "shared/frames"
 BOTH = millimetres(render([LEFT, RIGHT]))
 
 
@@ -180,6 +182,20 @@ def test_last_grasps_are_dropped_when_stale_or_when_time_goes_back(rig, monkeypa
     monkeypatch.setattr(Planner, "plan", lambda *a, **k: given.append(len(k["previous"])) or plan(*a, **k))
     assert all(rig.plan(seconds=seconds).poses.poses for seconds in (50.1, 55, 3, 3.1))
     assert [bool(count) for count in given] == [True, False, False, True]
+
+
+@pytest.mark.skipif(not FRAMES.is_dir(), reason="needs ../shared/frames")
+def test_real_frames_give_the_librarys_grasps_and_a_picture(shared):
+    planner, pictures = Planner(), shared.listen(Image, "energy_image")
+    assert not shared.set(picture_rate=60.0)
+    for path in sorted(FRAMES.glob("*.npz")):
+        with np.load(path) as file:
+            depth, k = file["depth"], file["K"]
+        answer = shared.plan(image(depth), info(k, depth.shape))
+        expected = [grasp.pose[:3, 3] for grasp in planner.plan(depth, k).grasps]
+        np.testing.assert_allclose(answer.rows[:1, :3].ravel(), np.ravel(expected[:1]), atol=1e-3, err_msg=path.name)
+        shared.wait(lambda a=answer: pictures and pictures[-1].header == a.poses.header)
+        assert pictures.pop().width == depth.shape[1]
 
 
 def test_two_cameras_run_side_by_side(rig, shared):

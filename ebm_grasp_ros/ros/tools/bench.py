@@ -101,6 +101,7 @@ class Camera(Probe):
 
 def measure(label: str, camera: Camera, node: Process, action: Callable[[], None]) -> None:
     """Print one row of figures for what happens during `action`."""
+    camera.spin(0.2)  # for answers to earlier frames
     camera.tally = tally = Tally()
     start, (cpu_before, _) = time.monotonic(), _usage(node)
     action()
