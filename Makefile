@@ -10,8 +10,9 @@ PINS := config/constraints.txt
 PIP := $(VENV)/bin/python -m pip install --quiet --no-compile --constraint $(PINS)
 ROS_WHEELS := 'ros-jazzy-rclpy[fastrtps]' ros-jazzy-std-srvs ros-jazzy-{sensor,geometry,visualization,diagnostic}-msgs
 # A ROS that is sourced in the caller's shell must not mix with the wheels.
-unexport PYTHONPATH LD_LIBRARY_PATH COLCON_PREFIX_PATH CMAKE_PREFIX_PATH RMW_IMPLEMENTATION ROS_DISTRO
-export AMENT_PREFIX_PATH := $(abspath $(VENV))
+unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH COLCON_PREFIX_PATH CMAKE_PREFIX_PATH RMW_IMPLEMENTATION ROS_DISTRO
+# pip compiles nothing, to be quick, so Python must keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test lint build clean
@@ -39,7 +40,8 @@ clean:
 # The package is installed only for its dependencies; the copy that runs is colcon's.
 $(VENV)/.demo: $(PINS) setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --no-deps "$$(grep '^torch==' $(PINS))+cpu" 2>/dev/null \
+	@echo "Installing torch and ROS 2 into $(VENV); this takes a few minutes, once."
+	@$(PIP) --no-deps "$$(grep '^torch==' $(PINS))+cpu" 2>/dev/null \
 	  || $(PIP) --no-deps --retries 1 --index-url $(TORCH_INDEX) torch \
 	  || echo "No CPU build of torch was found; installing PyPI's, which is much larger."
 	$(PIP) . colcon-common-extensions $(ROS_WHEELS)

@@ -49,7 +49,8 @@ def local_ros(profile: Path | None = None) -> Iterator[None]:
         os.environ[name] = value
         if not value:
             del os.environ[name]
-    os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)  # where ROS came from pip
+    prefixes = (os.environ.get("AMENT_PREFIX_PATH"), sys.prefix)  # the latter for a ROS that came from pip
+    os.environ["AMENT_PREFIX_PATH"] = os.pathsep.join(filter(None, prefixes))
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     try:
         yield
