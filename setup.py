@@ -30,7 +30,7 @@ setup(
         "pyyaml>=5.4",
         "safetensors>=0.4",
         "threadpoolctl>=3.1",
-        "torch>=2.1",
+        "torch>=2.4",
     ],
     extras_require={
         "train": ["coacd", "h5py", "matplotlib", "mujoco", "numba", "scipy", "tensorboard", "tqdm", "trimesh"],

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from ros_rig import DEPTH, image, info
-from ros_scenes import K, millimetres, on_block, rays, render
-from sensor_msgs.msg import CompressedImage, RegionOfInterest
+from ros_scenes import HALF, TABLE, K, millimetres, on_block, rays, render
+from sensor_msgs.msg import CompressedImage, PointCloud2, RegionOfInterest
 
 from ebm_grasp_ros.ros.images import as_bytes, read_depth
 
@@ -79,13 +79,25 @@ def test_every_kind_of_hole_is_a_hole(shared, hole):
     ],
 )
 def test_a_lens_is_undone(shared, model, d):
-    """Far from the middle, where the lens moves the block by half its width."""
+    """Far from the middle, where the lens moves the block by about a centimetre."""
     block = (0.2, 0.05)
     undistort = cv2.fisheye.undistortPoints if model == "equidistant" else cv2.undistortPoints
     bent = undistort(rays().reshape(-1, 1, 2), np.eye(3), np.array(d)).reshape(*DEPTH.shape, 2)
-    frame = image(millimetres(render([block], bent)))
-    assert abs(shared.plan(frame, info(distortion_model=model, d=d)).rows[0, 0] - block[0]) < 0.004
-    assert abs(shared.plan(frame).rows[0, 0] - block[0]) > 0.004
+    frame, scenes = image(millimetres(render([block], bent))), shared.listen(PointCloud2, "scene_points")
+
+    def far_edge(calibration):
+        def drawn():
+            header = shared.plan(frame, calibration).poses.header
+            shared.spin(0.05)
+            return [scene for scene in scenes if scene.header == header]
+
+        points = np.frombuffer(shared.wait(drawn)[0].data, "<f4").reshape(-1, 3)
+        return points[points[:, 2] < TABLE - 0.01, 0].max()
+
+    assert not shared.set(picture_rate=60.0)
+    assert abs(far_edge(info()) - block[0] - HALF[0]) > 0.005
+    assert abs(far_edge(info(distortion_model=model, d=d)) - block[0] - HALF[0]) < 0.004
+    assert on_block(shared.plan(frame, None).rows[0], block)
 
 
 def test_overrides_for_scale_intrinsics_and_rectified_images(shared):

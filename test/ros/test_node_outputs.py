@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from ros_rig import DEPTH, image, info
-from ros_scenes import HEIGHT, LEFT, RIGHT, TABLE, K, millimetres, on_block, rays, render
+from ros_scenes import HALF, HEIGHT, LEFT, RIGHT, TABLE, K, millimetres, on_block, rays, render
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
@@ -171,8 +171,9 @@ def test_the_best_grasp_stays_put_in_noise_and_follows_its_object(shared):
     centres = [RIGHT] * 21 + [(RIGHT[0] - 0.1 * step / 30, RIGHT[1]) for step in range(15)]  # then 10 cm/s
     for step, centre in enumerate(centres):
         depth = millimetres(render([centre]) + rng.normal(0, 0.001, DEPTH.shape))
-        best.append(shared.plan(image(depth), step == 0, 1 + step / 30).rows[0, :3])
-        assert on_block(best[-1], centre)
+        x, y, z, *_, width, _, _ = shared.plan(image(depth), step == 0, 1 + step / 30).rows[0]
+        assert on_block([centre[0], y, z], centre) and abs(x - centre[0]) + HALF[0] < width / 2  # between the fingers
+        best.append([x, y, z])
     assert (np.linalg.norm(np.diff(best[:21], axis=0), axis=1) < 0.003).mean() >= 0.95
 
 

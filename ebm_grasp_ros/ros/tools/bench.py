@@ -108,13 +108,16 @@ def measure(label: str, camera: Camera, node: Process, action: Callable[[], None
     seconds, (cpu, megabytes) = time.monotonic() - start, _usage(node)
     camera.spin(0.2)
     answered = len(tally.latencies)
-    median, worst = np.percentile(tally.latencies or [np.nan], [50, 99]) * 1e3
     print(
         f"{label:14} {answered}/{tally.sent} frames answered, {answered / seconds:.1f} Hz, {tally.wrong} wrongly; "
-        f"latency {median:.1f} ms (99%: {worst:.1f}); "
+        f"latency {_spread(tally.latencies)}; "
         f"CPU {(cpu - cpu_before) / max(answered, 1) * 1e3:.1f} ms a frame; {megabytes:.0f} MB",
         flush=True,
     )
+
+
+def _spread(seconds: list[float]) -> str:
+    return "{:.1f} ms (99%: {:.1f})".format(*np.percentile(seconds or [np.nan], [50, 99]) * 1e3)
 
 
 def _usage(node: Process) -> tuple[float, float]:
@@ -130,12 +133,14 @@ def time_planner(camera: Camera, seconds: float, threads: int) -> None:
     """The planner alone on the same frames, warm-started and at the same pace, so with caches as cold."""
     limit_threads(threads)
     planner, grasps, times = Planner(), [], []  # type: ignore[var-annotated]
+    cpu = time.process_time()
     for depth in itertools.islice(itertools.cycle(camera.frames), round(seconds * RATE)):
         start = time.monotonic()
         grasps = planner.plan(depth, camera.k, previous=grasps).grasps
         times.append(time.monotonic() - start)
         time.sleep(max(1 / RATE - times[-1], 0))
-    print(f"{'planner alone':14} {np.median(times) * 1e3:.1f} ms (99%: {np.percentile(times, 99) * 1e3:.1f})")
+    cpu = (time.process_time() - cpu) / len(times)
+    print(f"{'planner alone':14} {_spread(times)}; CPU {cpu * 1e3:.1f} ms a frame")
 
 
 def soak(camera: Camera, node: Process, minutes: float) -> None:
