@@ -4,12 +4,14 @@ Rows run across the fingers, densest between them. Columns run along the closing
 read the surface that was seen; 6 on each side span a finger and the room beyond it, and read how high things might be.
 
 Sample positions and the vector are linear in a few *terms* of the grasp, so each is one matrix product, and so is its
-gradient. Written out by hand, that gradient takes a third of autograd's time.
+gradient. The gradient is written out by hand, because on batches this small autograd's bookkeeping would cost
+more than the arithmetic.
 """
 
 from __future__ import annotations
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +19,7 @@ from torch.nn import functional as fn
 
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.model.energy import PATCH
-from ebm_grasp_ros.model.maps import ANGLE, CELL, OPENING, Maps, Z
+from ebm_grasp_ros.model.maps import ANGLE, CELL, OPENING, Maps, X, Y, Z
 
 ROW_REACH, BEYOND_FINGER, SQUASH = 0.10, 0.014, 0.015
 FINGER_COLUMNS = 6
@@ -28,6 +30,7 @@ VECTOR = 12
 ACROSS, ALONG = slice(8, 10), slice(10, 12)
 
 _X, _Y, _Z, _WIDTH, _COS, _SIN, _WIDTH_COS, _WIDTH_SIN, _ONE = range(9)
+_BILINEAR, _BORDER = 0, 1
 
 
 def patch_reach(gripper: Gripper) -> float:
@@ -35,9 +38,17 @@ def patch_reach(gripper: Gripper) -> float:
     return float(np.hypot(ROW_REACH, gripper.max_opening / 2 + gripper.finger_thickness + BEYOND_FINGER))
 
 
+class _Constants(NamedTuple):
+    grid: torch.Tensor  # (4, 9, 2048): terms to sample positions, in parts: x, y, the second layer's share, and -1
+    vector: torch.Tensor  # (8, 9 * VECTOR): a grasp's context to its matrix from terms to vector
+    factor: torch.Tensor  # (5, 9): terms = (grasp @ factor + offset) * cos(grasp @ turn + phase)
+    offset: torch.Tensor
+    turn: torch.Tensor
+    phase: torch.Tensor
+
+
 @functools.lru_cache(maxsize=8)
-def _constants(gripper: Gripper, device: torch.device) -> tuple[torch.Tensor, ...]:
-    """Terms to sample positions (9, 1024, 2); the layer of each sample (1024,); context to terms to vector."""
+def _constants(gripper: Gripper, device: torch.device) -> _Constants:
     t = np.linspace(-1, 1, PATCH)[:, None]
     middle = 1.5 * gripper.finger_width
     across = middle * t + (ROW_REACH - middle) * t**5
@@ -45,11 +56,11 @@ def _constants(gripper: Gripper, device: torch.device) -> tuple[torch.Tensor, ..
     inner = PATCH - 2 * FINGER_COLUMNS
     fixed = np.concatenate([-outside[::-1], np.zeros(inner), outside])
     share = np.pad((np.arange(inner) + 0.5) / inner - 0.5, FINGER_COLUMNS, constant_values=(-0.5, 0.5))
-    positions = np.zeros((9, PATCH, PATCH, 2))
-    x, y = positions[..., 0], positions[..., 1]
+    grid = np.zeros((4, 9, PATCH, PATCH, 2))
+    x, y = grid[0, ..., 0], grid[1, ..., 1]
     x[_X], x[_COS], x[_SIN], x[_WIDTH_COS] = 1, fixed, -across, share
     y[_Y], y[_SIN], y[_COS], y[_WIDTH_SIN] = 1, fixed, across, share
-    layer = np.tile(fixed != 0, PATCH)
+    grid[2, _ONE, ..., 1], grid[3, _ONE] = fixed != 0, -1
 
     # The context is the support plane (4), the direction to the camera (3) and 1.
     vector = np.zeros((8, 9, VECTOR))
@@ -62,8 +73,13 @@ def _constants(gripper: Gripper, device: torch.device) -> tuple[torch.Tensor, ..
         vector[[first, first + 1], [_COS, _SIN], ALONG.start + i] = 3
     hand = [gripper.finger_thickness, gripper.finger_width, gripper.finger_length, gripper.tip_advance]
     vector[7, _ONE, 4:8] = (np.array(hand) - [0.012, 0.02, 0.05, 0]) / [0.01, 0.008, 0.025, 0.15 * gripper.max_opening]
-    arrays = positions.reshape(9, -1, 2), layer, vector.reshape(8, -1)
-    return tuple(torch.tensor(array, dtype=torch.float32, device=device) for array in arrays)
+
+    factor, offset, turn, phase = np.zeros((5, 9)), np.zeros(9), np.zeros((5, 9)), np.zeros(9)
+    factor[[X, Y, Z], [_X, _Y, _Z]] = factor[OPENING, [_WIDTH, _WIDTH_COS, _WIDTH_SIN]] = 1
+    offset[[_COS, _SIN, _ONE]] = turn[ANGLE, _COS:_ONE] = 1
+    phase[[_SIN, _WIDTH_SIN]] = -np.pi / 2
+    arrays = grid.reshape(4, 9, -1), vector.reshape(8, -1), factor, offset, turn, phase
+    return _Constants(*(torch.tensor(array, dtype=torch.float32, device=device) for array in arrays))
 
 
 class Crop:
@@ -71,42 +87,42 @@ class Crop:
 
     def __init__(self, maps: Maps, gripper: Gripper, starts: torch.Tensor, index: torch.Tensor) -> None:
         count, _, rows, columns = maps.layers.shape
-        positions, layer, vector = _constants(gripper, starts.device)
+        self._constants = constants = _constants(gripper, starts.device)
         self._image = maps.layers.view(1, 1, -1, columns)
-        self._row_offset = index * (2 * rows * CELL)
-        to_grid = positions * (2 / CELL / (columns - 1))
-        to_grid[..., 1] *= (columns - 1) / (2 * count * rows - 1)
-        to_grid[_ONE] = -1
-        to_grid[_ONE, :, 1].add_(layer, alpha=2 * rows / (2 * count * rows - 1))
-        self._to_grid = to_grid.view(9, -1)
+        x, y, layer, corner = constants.grid.unbind()
+        down = 2 / (2 * count * rows - 1)
+        self._to_grid = corner.add(x, alpha=2 / CELL / (columns - 1)).add_(y, alpha=down / CELL)
+        self._to_grid.add_(layer, alpha=down * rows)
 
-        support, self._one = maps.support[index], torch.ones_like(self._row_offset)
-        to_camera = fn.normalize(maps.camera[index] - starts[:, :3], dim=1)
-        support[:, 3] -= support[:, 1] * self._row_offset
-        self._to_vector = (torch.cat([support, to_camera, self._one[:, None]], 1) @ vector).view(-1, 9, VECTOR)
+        support, to_camera = maps.support.index_select(0, index), maps.camera.index_select(0, index) - starts[:, :3]
+        self._offset = constants.offset
+        if count > 1:  # move each grasp down the tall image to its own map
+            shift = index * (2 * rows * CELL)
+            self._offset = torch.addr(constants.offset, shift, constants.factor[Y])
+            support[:, 3] -= support[:, 1] * shift
+        context = torch.cat([support, to_camera / torch.linalg.vector_norm(to_camera, dim=1, keepdim=True)], 1)
+        self._to_vector = torch.addmm(constants.vector[7], context, constants.vector[:7]).view(-1, 9, VECTOR)
 
     def forward(self, grasps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Patches (N, 1024) between -1 and 1, with 0 at the fingertips' height, and vectors (N, VECTOR)."""
-        x, y, z, angle, width = grasps.unbind(1)
-        cos, sin = angle.cos(), angle.sin()
-        terms = torch.stack([x, y + self._row_offset, z, width, cos, sin, width * cos, width * sin, self._one], 1)
-        self._terms, self._grid = terms, (terms @ self._to_grid).view(1, len(terms), -1, 2)
-        above = torch.grid_sampler_2d(self._image, self._grid, 0, 1, True)[0, 0].sub_(z[:, None])
-        self._scale = above.abs().add_(SQUASH)
-        return above.div_(self._scale), torch.bmm(terms[:, None], self._to_vector)[:, 0]
+        self._factors = torch.addmm(self._offset, grasps, self._constants.factor)
+        self._angles = torch.addmm(self._constants.phase, grasps, self._constants.turn)
+        self._cosines = self._angles.cos()
+        terms, count = self._factors * self._cosines, len(grasps)
+        self._grid = terms.mm(self._to_grid).view(1, count, -1, 2)
+        above = torch.grid_sampler_2d(self._image, self._grid, _BILINEAR, _BORDER, True).view(count, -1)
+        self._scale = above.sub_(grasps.narrow(1, Z, 1)).abs().add_(SQUASH)
+        return above.div_(self._scale), terms.view(count, 1, -1).bmm(self._to_vector).view(count, -1)
 
     def backward(self, d_patch: torch.Tensor, d_vector: torch.Tensor) -> torch.Tensor:
-        """The gradient (N, 5) at the last `forward`, from those of its results."""
-        d_above = d_patch.mul(SQUASH).div_(self._scale.square())
+        """The gradient (N, 5) at the last `forward`, from those of its results. It uses `d_patch` up."""
+        count, factor, turn = len(d_patch), self._constants.factor, self._constants.turn
+        d_above = d_patch.mul_(SQUASH).div_(self._scale.square_())
         d_grid = torch.ops.aten.grid_sampler_2d_backward.default(
-            d_above[None, None], self._image, self._grid, 0, 1, True, [False, True]
+            d_above.view(1, 1, count, -1), self._image, self._grid, _BILINEAR, _BORDER, True, [False, True]
         )[1]
-        d = torch.bmm(self._to_vector, d_vector[..., None])[..., 0].addmm_(
-            d_grid.view(len(d_above), -1), self._to_grid.T
-        )
-        terms, gradient = self._terms, d[:, :5].clone()
-        gradient[:, Z] -= d_above.sum(1)
-        gradient[:, OPENING] = d[:, _WIDTH] + (d[:, _WIDTH_COS:_ONE] * terms[:, _COS:_WIDTH_COS]).sum(1)
-        cosines, sines = slice(_COS, _ONE, 2), slice(_SIN, _ONE, 2)
-        gradient[:, ANGLE] = (d[:, sines] * terms[:, cosines]).addcmul_(d[:, cosines], terms[:, sines], value=-1).sum(1)
-        return gradient
+        d_terms = self._to_vector.bmm(d_vector.view(count, -1, 1)).view(count, -1)
+        d_terms += fn.linear(d_grid.view(count, -1), self._to_grid)
+        d_terms.select(1, _Z).sub_(d_above.sum(1))
+        d_angles = self._angles.sin().mul_(self._factors).mul_(d_terms)
+        return fn.linear(d_terms.mul_(self._cosines), factor).sub_(fn.linear(d_angles, turn))

@@ -83,7 +83,7 @@ def lift(frame: Frame, support: np.ndarray) -> Cloud:
         raise NoGraspError(f"a pixel spans {pixel * 1000:.0f} mm; the limit is {COARSEST_PIXEL * 1000:.0f} mm")
     stride = max(1, int(MAX_SPACING / pixel))
     depth, u, v = frame.sample(stride)
-    T_support_camera = _support_frame(support)
+    T_support_camera = support_frame(support)
     rotation, camera = T_support_camera[:3, :3].astype(np.float32), np.float32(support[3])
 
     fall = -rotation[2, 0] * u - (rotation[2, 1] * v + rotation[2, 2])[:, None]  # height lost per metre of depth
@@ -114,7 +114,7 @@ def lift(frame: Frame, support: np.ndarray) -> Cloud:
     return Cloud(T_support_camera, k, stride, noise, raised, heights, depths, points, pixels, len(seen), cut)
 
 
-def _support_frame(support: np.ndarray) -> np.ndarray:
+def support_frame(support: np.ndarray) -> np.ndarray:
     a, b, c, height = support.tolist()
     x = np.array([1 - a * a, -a * b, -a * c]) / np.sqrt(max(1 - a * a, 1e-12))
     y = [b * x[2] - c * x[1], c * x[0] - a * x[2], a * x[1] - b * x[0]]

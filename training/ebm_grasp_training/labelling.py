@@ -22,7 +22,7 @@ from ebm_grasp_training.sim.world import World
 LAYOUTS = {"single": 0.1, "pile": 0.43, "packed": 0.12, "bin": 0.18, "bin_walls": 0.1, "upright": 0.07}
 NOISES = {"stereo": 0.6, "tof": 0.22, "clean": 0.18}
 VIEW_SIZE = (320, 240)
-SIMULATED, SCREENED = 40, 30  # attempts a scene that need dynamics, and that geometry alone settles
+SIMULATED, SCREENED = 32, 24  # attempts a scene that need dynamics, and that geometry alone settles
 FRICTION, HAND_ERROR = (0.25, 0.8), 0.0012
 
 

@@ -14,7 +14,7 @@ from ebm_grasp_ros.core.frame import Frame
 from ebm_grasp_ros.core.grasp import Grasp
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.core.settings import Settings
-from ebm_grasp_ros.planning.cloud import _support_frame as support_frame
+from ebm_grasp_ros.planning.cloud import support_frame
 from ebm_grasp_ros.planning.scene import check_support
 from ebm_grasp_ros.planning.support import MAX_RANGE, find_support
 from ebm_grasp_training.data import store
