@@ -20,6 +20,7 @@ from ebm_grasp_ros.ros import markers
 from ebm_grasp_ros.ros.images import image_message
 from ebm_grasp_ros.ros.messages import cloud
 from ebm_grasp_ros.ros.pipeline import Result, Scene
+from ebm_grasp_ros.ros.topics import advertise
 from ebm_grasp_ros.viz.picture import draw_plan
 
 PICTURES = {
@@ -40,7 +41,7 @@ class Artist:
     def __init__(self, node: Node, log: Callable[[str], Any]) -> None:
         self.turn = threading.Lock()
         self._log = log
-        self._publishers = {topic: node.create_publisher(kind, topic, 1) for topic, kind in PICTURES.items()}
+        self._publishers = {topic: advertise(node, kind, topic, 1) for topic, kind in PICTURES.items()}
         self._changed = threading.Condition()
         self._next: Result | None = None
         self._due, self._period, self._closed = 0.0, 0.0, False

@@ -12,6 +12,7 @@ from rclpy.node import Node
 
 from ebm_grasp_ros.ros.messages import nanoseconds
 from ebm_grasp_ros.ros.pipeline import Result
+from ebm_grasp_ros.ros.topics import advertise
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 _PERIOD = 1.0  # s between diagnostics while nothing changes
@@ -24,7 +25,7 @@ class Health:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._publisher = advertise(node, DiagnosticArray, "/diagnostics", 10)
         self._level, self._message = WARN, "waiting for the first frame"
         self._published, self._published_level = 0.0, WARN
         self._logged: dict[str, float] = {}

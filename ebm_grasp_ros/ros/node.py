@@ -29,7 +29,7 @@ from ebm_grasp_ros.ros.messages import grasp_messages
 from ebm_grasp_ros.ros.parameters import Parameters
 from ebm_grasp_ros.ros.pipeline import Pipeline, Result
 from ebm_grasp_ros.ros.settings import NodeSettings
-from ebm_grasp_ros.ros.subscriptions import MatchedSubscription
+from ebm_grasp_ros.ros.topics import MatchedSubscription, advertise
 
 _TICK = 0.1  # s between looks at the ROS graph and at timeouts
 _TRANSFORM_POLL = 0.005  # s, while a frame waits and a target frame is set
@@ -61,9 +61,9 @@ class PlannerNode(Node):
         self._shown: Header | None = None  # of the grasps that markers may be showing
         self._box_due = 0.0
 
-        self._poses = self.create_publisher(PoseArray, "grasp_candidates", 10)
-        self._details = self.create_publisher(PointCloud2, "grasp_candidates/details", 10)
-        self._box = self.create_publisher(MarkerArray, "workspace_markers", 1)
+        self._poses = advertise(self, PoseArray, "grasp_candidates", 10)
+        self._details = advertise(self, PointCloud2, "grasp_candidates/details", 10)
+        self._box = advertise(self, MarkerArray, "workspace_markers", 1)
         self._artist = Artist(self, self._health.log)
         self._info = MatchedSubscription(self, "depth/camera_info", [CameraInfo], self._on_info, latched=True)
         self._mask = MatchedSubscription(self, "target_mask", [Image], self._on_mask)

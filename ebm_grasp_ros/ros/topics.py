@@ -1,4 +1,4 @@
-"""A subscription that takes its type and quality of service from whoever publishes."""
+"""Publishers, and subscriptions that take their type and quality of service from whoever publishes."""
 
 from __future__ import annotations
 
@@ -9,12 +9,19 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
+    from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 except ImportError:  # Humble
-    from rclpy.qos_event import SubscriptionEventCallbacks
+    from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
 
 
-def type_name(kind: type) -> str:
+def advertise(node: Node, kind: type, topic: str, depth: int) -> Any:
+    """A reliable, volatile publisher without rclpy's event handlers, which the executor would poll for each message."""
+    return node.create_publisher(
+        kind, topic, depth, event_callbacks=PublisherEventCallbacks(use_default_callbacks=False)
+    )
+
+
+def _type_name(kind: type) -> str:
     """As the ROS graph spells it."""
     return f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
 
@@ -30,7 +37,7 @@ class MatchedSubscription:
         self, node: Node, topic: str, kinds: Sequence[type], callback: Callable[[Any], None], latched: bool = False
     ) -> None:
         self._node, self._topic, self._callback, self._latched = node, topic, callback, latched
-        self._kinds = {type_name(kind): kind for kind in kinds}
+        self._kinds = {_type_name(kind): kind for kind in kinds}
         self._choice: tuple[type, bool, bool] | None = None
         self._subscription: Any = None
         self.name: str = node.resolve_topic_name(topic)
