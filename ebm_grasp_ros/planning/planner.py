@@ -26,6 +26,7 @@ from ebm_grasp_ros.planning.selection import select
 from ebm_grasp_ros.planning.starts import find_starts
 from ebm_grasp_ros.planning.support import find_support
 from ebm_grasp_ros.planning.targets import TARGET
+from ebm_grasp_ros.planning.threads import limited_threads
 
 _SEEDS_A_START = 2  # the hand fits around about half of the seeds
 _TILTED_EFFORT, _SECOND_LOOK = 3, 4  # times the starts: for many approaches, and more when a search finds nothing
@@ -73,8 +74,24 @@ class Planner:
         plane (a, b, c, d) in the optical frame, if it is known. `previous` is last frame's grasps, best first, in this
         frame's optical frame: they start this descent, so that the best one stays put or follows its object.
         """
-        watch, settings = _Stopwatch(), self.settings
-        frame, plane = Frame(depth, k, mask), None
+        with limited_threads(self.settings.threads):
+            watch = _Stopwatch()
+            return self._plan(Frame(depth, k, mask), previous, support, workspace, watch)
+
+    def explain(self, plan: Plan) -> Explanation:
+        """The energy over the scene and the paths of descent, for a plan of this planner."""
+        with limited_threads(self.settings.threads):
+            return explain(plan.trace, self.energy, self.settings, self.device)
+
+    def _plan(
+        self,
+        frame: Frame,
+        previous: Sequence[Grasp],
+        support: np.ndarray | None,
+        workspace: Workspace | None,
+        watch: _Stopwatch,
+    ) -> Plan:
+        settings, plane = self.settings, None
         try:
             if frame.valid_share == 0:
                 raise NoGraspError("the depth image has no valid pixel")
@@ -94,10 +111,6 @@ class Planner:
         counts = ", ".join(f"{name}: {count}" for name, count in removed.items())
         reason = "" if grasps else f"no candidate passed every check ({counts})"
         return Plan(grasps, reason, removed, watch.seconds, frame.valid_share, plane, trace)
-
-    def explain(self, plan: Plan) -> Explanation:
-        """The energy over the scene and the paths of descent, for a plan of this planner."""
-        return explain(plan.trace, self.energy, self.settings, self.device)
 
     def _search(
         self, scene: Scene, previous: Sequence[Grasp], watch: _Stopwatch

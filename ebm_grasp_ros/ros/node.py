@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import time
 from typing import Any
 
-import cv2
-import torch
 from geometry_msgs.msg import PoseArray
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
@@ -16,11 +15,11 @@ from rclpy.task import Future
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
-from threadpoolctl import threadpool_limits
 from visualization_msgs.msg import MarkerArray
 
 from ebm_grasp_ros.core.errors import SettingsError
 from ebm_grasp_ros.planning.planner import Planner
+from ebm_grasp_ros.planning.threads import limited_threads
 from ebm_grasp_ros.ros import markers
 from ebm_grasp_ros.ros.artist import Artist
 from ebm_grasp_ros.ros.health import ERROR, OK, Health
@@ -41,19 +40,13 @@ class _Request:
     answer: Future
 
 
-def limit_threads(count: int) -> None:
-    """Set how many threads this process's numerical libraries use."""
-    threadpool_limits(count)
-    torch.set_num_threads(count)
-    cv2.setNumThreads(count)
-
-
 class PlannerNode(Node):
     """Every callback runs on one thread, so spin it with a single-threaded executor."""
 
     def __init__(self, **node_options: Any) -> None:
         super().__init__("grasp_planner", **node_options)
         self._inbox, self._health = Inbox(), Health(self)
+        self._limits = contextlib.ExitStack()
         self._keywords: dict[str, Any] | None = None
         self.parameters = Parameters(self, self._configure)
         self._requests: list[_Request] = []
@@ -84,6 +77,7 @@ class PlannerNode(Node):
         if self.context.ok():
             self._wipe("the planner has stopped")
         self._artist.close()
+        self._limits.close()
         super().destroy_node()
 
     def _configure(self, settings: NodeSettings, keywords: dict[str, Any]) -> None:
@@ -94,8 +88,8 @@ class PlannerNode(Node):
                 raise SettingsError(f"target_frame needs tf2 ({error}); install ros-$ROS_DISTRO-tf2-ros-py") from None
             self._inbox.transforms = Transforms(self)
         if self._keywords is None:
-            limit_threads(settings.threads)
             planner = Planner(**keywords)
+            self._limits.enter_context(limited_threads(planner.settings.threads))  # for decoding and drawing too
         else:
             planner = self._pipeline.planner
             planner = planner if keywords == self._keywords else planner.with_settings(**keywords)

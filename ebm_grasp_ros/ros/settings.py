@@ -37,7 +37,6 @@ class NodeSettings:
     camera_frame: str = option("", "Frame to use in place of the one in the depth image's header")
     optical_frame: bool = option(True, "The camera's frame is z forward, y down; false for x forward, z up")
     picture_rate: float = option(10.0, "Most updates a second of markers and pictures", (0.1, 60.0))
-    threads: int = option(1, "CPU threads for torch, OpenCV and BLAS", (1, 64), live=False)
 
     def __post_init__(self) -> None:
         check_options(self)

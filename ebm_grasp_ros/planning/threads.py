@@ -1,0 +1,51 @@
+"""Keep the numerical libraries to a few threads.
+
+A plan is hundreds of small operations in three libraries, each with a pool of spinning threads. Left alone, the pools
+fight each other and whatever else the PC runs, and a plan takes several times as long as on one thread.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
+
+import cv2
+import torch
+from threadpoolctl import ThreadpoolController
+
+_turn = threading.Lock()
+_users = 0
+_undo = contextlib.ExitStack()
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def limited_threads(count: int) -> Iterator[None]:
+    """Use `count` threads inside the block, and put the caller's counts back afterwards.
+
+    Torch counts for each thread. OpenCV and BLAS count for the process, so the first in sets them and the last out
+    restores them.
+    """
+    global _users
+    with _turn:
+        if not _users:
+            _undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+            _undo.enter_context(_blas().limit(limits=count))
+            cv2.setNumThreads(count)
+        _users += 1
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+        with _turn:
+            _users -= 1
+            if not _users:
+                _undo.close()
