@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import platform
 import signal
 import sys
 from collections.abc import Callable
@@ -57,10 +59,19 @@ def _planner_node() -> Node:
     return node
 
 
+def keep_freed_memory() -> None:
+    """Else glibc hands each frame's arrays back to the system, and the next frame pays hundreds of page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(-1, 64 * 2**20)  # M_TRIM_THRESHOLD
+        mallopt(-3, 32 * 2**20)  # M_MMAP_THRESHOLD
+
+
 def main() -> int:
     """Run the node."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # idle threads sleep instead of spinning; read as torch loads
     sys.setswitchinterval(0.0002)  # the planner gets the interpreter back from the artist this soon, not in 5 ms
+    keep_freed_memory()
     return run(_planner_node)
 
 

@@ -45,6 +45,8 @@ class PlannerNode(Node):
 
     def __init__(self, **node_options: Any) -> None:
         super().__init__("grasp_planner", **node_options)
+        if (topic := self.resolve_topic_name("depth/image")) == self.resolve_topic_name("depth/camera_info"):
+            raise SettingsError(f"{topic} is given for both the depth images and their camera info")
         self._inbox, self._health = Inbox(), Health(self)
         self._limits = contextlib.ExitStack()
         self._keywords: dict[str, Any] | None = None

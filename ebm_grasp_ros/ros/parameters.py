@@ -55,13 +55,16 @@ class Parameters:
             self._refreshing, self._following = False, {}
 
     def check_files(self, arguments: Sequence[str]) -> None:
-        """Warn of a parameter file that holds settings but names another node, which ROS skips silently."""
+        """Refuse an empty parameter file, and warn of one for another node. ROS skips both silently."""
         for flag, path in itertools.pairwise(arguments):
             if flag == "--params-file" and Path(path).is_file():
                 try:
-                    names = _keys(yaml.safe_load(Path(path).read_bytes())) & set(_OPTIONS)
+                    content = yaml.safe_load(Path(path).read_bytes())
                 except yaml.YAMLError:
                     continue  # ROS's own parser, which has the last word, took it
+                if content is None:
+                    raise SettingsError(f"{path} is empty; expected parameters under /** and ros__parameters")
+                names = _keys(content) & set(_OPTIONS)
                 if names and not names & set(self._given):
                     self._node.get_logger().warning(
                         f"{path} has no effect: it sets {', '.join(sorted(names))} for another node; "

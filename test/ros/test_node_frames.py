@@ -81,6 +81,17 @@ def test_nothing_without_a_transform_at_the_stamp(arm, seconds, cause):
     arm.status(cause)
 
 
+def test_an_image_without_a_frame_gets_no_grasp_until_one_is_given(arm):
+    arm.start(target_frame="/base", max_wait=0.05).connect().move(1, overhead())
+    frame = image(header=Header(stamp=arm.header(1).stamp))
+    arm.plan(seconds=1)
+    for expected in (False, True):
+        arm.forget()
+        arm.images.publish(frame)
+        assert bool(arm.answer(frame.header).poses.poses) == expected
+        assert not arm.set(camera_frame="camera")
+
+
 def test_a_simulator_that_restarts(arm):
     clock = arm.create_publisher(Clock, "/clock", 1)
     arm.start(target_frame="base", use_sim_time=True, max_wait=30.0).connect()

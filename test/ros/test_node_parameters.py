@@ -79,6 +79,11 @@ def test_a_bad_parameter_stops_the_start(rig, parameters, cause):
         rig.start(**parameters)
 
 
+def test_one_topic_for_image_and_info_stops_the_start(rig):
+    with pytest.raises(SettingsError, match="for both"):
+        rig.start(["--ros-args", "-r", "depth/image:=depth/camera_info"])
+
+
 def test_a_parameter_meant_for_other_nodes_is_only_reported(rig, capfd):
     rig.start(robot_description="<robot/>")
     assert "ignoring the unknown setting 'robot_description'" in capfd.readouterr().err
@@ -104,6 +109,11 @@ def test_files_as_people_save_them(rig, tmp_path, content):
 def test_a_file_for_another_node_is_reported(rig, tmp_path, capfd):
     load(rig, tmp_path, FILE.replace("/**", "planner"))
     assert "has no effect" in capfd.readouterr().err
+
+
+def test_an_empty_file_is_refused(rig, tmp_path):
+    with pytest.raises(SettingsError, match="is empty"):
+        load(rig, tmp_path, "")
 
 
 def test_the_shipped_file_repeats_no_default_and_its_examples_are_valid(rig, tmp_path):
