@@ -39,8 +39,8 @@ class Cloud:
     def veil(self, lower: np.ndarray, upper: np.ndarray, sideways: bool) -> np.ndarray:
         """Points along the lines of sight that graze an edge. With `points`, they enclose all hidden space.
 
-        Only lines that pass between the corners `lower` and `upper` (x, y) count. The points are a cell apart as seen
-        from above or, if `sideways`, from any direction.
+        Only lines that pass between the corners `lower` and `upper` (x, y) count. The points are at most two cells apart
+        as seen from above or, if `sideways`, from any direction.
         """
         camera = np.float32(self.T_support_camera[2, 3])
         behind = cv2.dilate(self.depths, square(3), borderType=cv2.BORDER_CONSTANT, borderValue=np.inf)
@@ -51,10 +51,12 @@ class Cloud:
         stretch = np.minimum(gaps[edges] / self.depths.take(self.pixels[edges]), -camera / rays[2] - 1)
         near, far = rays[:2], rays[:2] * (1 + stretch)
         crosses = ((np.maximum(near, far) > lower[:, None]) & (np.minimum(near, far) < upper[:, None])).all(0)
-        counts = (crosses * stretch * np.sqrt(np.square(rays if sideways else near).sum(0)) / CELL).astype(np.int64)
-        each = np.repeat(np.concatenate([rays, [stretch / (counts + 1)]], dtype=np.float32), counts, 1)
-        steps = (np.arange(each.shape[1]) - np.repeat(counts.cumsum() - counts - 1, counts)).astype(np.float32)
-        veil = each[:3] * (1 + steps * each[3])
+        cells = crosses * stretch * np.sqrt(np.square(rays if sideways else near).sum(0)) / CELL
+        counts = np.minimum(cells, 2 + cells / 2).astype(np.int64)
+        stride = rays * (stretch / (counts + 1).astype(np.float32))
+        veil = np.repeat(stride, counts, 1)
+        veil *= np.arange(veil.shape[1], dtype="f4") - np.repeat((counts.cumsum() - counts - 1).astype("f4"), counts)
+        veil += np.repeat(rays, counts, 1)
         veil[2] += camera
         return veil
 

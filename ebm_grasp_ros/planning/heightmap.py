@@ -81,17 +81,20 @@ def project(cloud: Cloud, kinds: np.ndarray, axes: np.ndarray, focus: np.ndarray
         local = rotations[i] @ points if tilted[i] else points
         cells = cell_index(local[:2], origins[i], CELL, (rows, columns))
         raise_to(top, cells + offset, local[2])
-        # Pixels can be farther apart than cells, which leaves pinholes.
-        surface = cv2.morphologyEx(
-            np.maximum(np.maximum(top[TARGET], top[FOREIGN]), top[NOISE]), cv2.MORPH_CLOSE, square(3)
-        )
+        surface = np.maximum(np.maximum(top[TARGET], top[FOREIGN]), top[NOISE])
+        # Points can be farther apart than cells, which leaves pinholes.
+        cv2.morphologyEx(np.maximum(surface, top[_HIDDEN]), cv2.MORPH_CLOSE, square(3), upper)
+        cv2.morphologyEx(surface, cv2.MORPH_CLOSE, square(3), seen)
         if tilted[i]:
-            floor = bound = _tilted_floor(T_support_map[i, 2], rows, columns, cloud.noise)
+            floor = _tilted_floor(T_support_map[i, 2], rows, columns, cloud.noise)
         else:
-            floor, bound = _level_floor(cloud, origins[i], np.maximum(surface, top[_HIDDEN]))
-            top[_HIDDEN].put(cells[: cloud.measured][cloud.cut], UNSEEN)  # what the view cuts may go on upwards
-        np.maximum(surface, floor, out=seen)
-        np.maximum(np.maximum(surface, top[_HIDDEN]), bound, out=upper)
+            ground = cloud.ground(origins[i], CELL, (rows, columns), UNSEEN)
+            np.putmask(upper, (ground == UNSEEN) & (upper == EMPTY), UNSEEN)
+            upper.put(cells[: cloud.measured][cloud.cut], UNSEEN)  # what the view cuts may go on upwards
+            np.maximum(upper, 0, out=upper)
+            floor = _level_floor(ground, cloud.raised)
+        np.maximum(seen, floor, out=seen)
+        np.maximum(upper, floor, out=upper)
         cv2.dilate(upper, square(3), padded[i])
     target, foreign = (np.ascontiguousarray(tops[:, kind]) for kind in (TARGET, FOREIGN))
     return HeightMaps(T_support_map, float(cloud.T_support_camera[2, 3]), layers, target, foreign, padded)
@@ -103,14 +106,9 @@ def _upright_frame(x: float, y: float, z: float) -> list[list[float]]:
     return [[1 - x * x * s, -x * y * s, -x], [-x * y * s, 1 - y * y * s, -y], [x, y, z]]
 
 
-def _level_floor(cloud: Cloud, origin: np.ndarray, tops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The support as seen, with its gentle warps, and as an obstacle: UNSEEN where a column is out of view."""
-    ground = cloud.ground(origin, CELL, tops.shape, UNSEEN)
-    # Under and behind a raised thing the support is hidden, and taken to be flat.
-    floor = cv2.blur(cv2.threshold(ground, cloud.raised, 0, cv2.THRESH_TOZERO_INV)[1].clip(-cloud.raised), (3, 3))
-    bound = floor.clip(0)
-    bound[(ground == UNSEEN) & (tops == EMPTY)] = UNSEEN
-    return floor, bound
+def _level_floor(ground: np.ndarray, raised: float) -> np.ndarray:
+    """The support with its gentle warps. Under and behind a raised thing it is hidden, and taken to be flat."""
+    return cv2.blur(np.maximum(cv2.threshold(ground, raised, 0, cv2.THRESH_TOZERO_INV)[1], -raised), (3, 3))
 
 
 def _tilted_floor(plane: np.ndarray, rows: int, columns: int, noise: float) -> np.ndarray:

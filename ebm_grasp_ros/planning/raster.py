@@ -17,9 +17,13 @@ def square(size: int) -> np.ndarray:
 
 def cell_index(xy: np.ndarray, origin: np.ndarray, cell: float, shape: tuple[int, int]) -> np.ndarray:
     """The flat index of the cell that holds each of `xy` (2, N). Points beyond the grid go to its rim."""
-    at = (xy - (origin[:, None] - cell / 2).astype(np.float32)) * np.float32(1 / cell)
-    column, row = (at[i].clip(0, shape[1 - i] - 1).astype(np.int32) for i in range(2))
-    return (row * shape[1] + column).astype(np.int64)
+    at = xy * np.float32(1 / cell)
+    at -= (origin[:, None] / cell - 0.5).astype(np.float32)
+    for along, size in zip(at, shape[::-1], strict=True):
+        along.clip(0, size - 1, out=along)
+    column, row = at.astype(np.int32)
+    row *= shape[1]
+    return np.add(row, column, dtype=np.int64)
 
 
 def raise_to(grid: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:

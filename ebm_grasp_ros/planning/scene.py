@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import cv2
@@ -24,7 +25,7 @@ class Scene:
     cloud: Cloud
     maps: HeightMaps
 
-    @property
+    @functools.cached_property
     def T_camera_support(self) -> np.ndarray:
         return np.linalg.inv(self.cloud.T_support_camera)
 
