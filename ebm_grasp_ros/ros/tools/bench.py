@@ -23,7 +23,6 @@ from ebm_grasp_ros.ros.artist import PICTURES
 from ebm_grasp_ros.ros.images import as_bytes, image_message
 from ebm_grasp_ros.ros.main import keep_freed_memory
 from ebm_grasp_ros.ros.messages import nanoseconds
-from ebm_grasp_ros.ros.node import limit_threads
 from ebm_grasp_ros.ros.tools.camera import CAMERA_FRAME, demo_frame, info_message
 from ebm_grasp_ros.ros.tools.session import PACKAGE, Probe, Process, installed, local_ros, planner_command
 
@@ -132,9 +131,8 @@ def _usage(node: Process) -> tuple[float, float]:
 
 def time_planner(camera: Camera, seconds: float, threads: int) -> None:
     """The planner alone on the same frames, warm-started and at the same pace, so with caches as cold."""
-    limit_threads(threads)
     keep_freed_memory()
-    planner, grasps, times = Planner(), [], []  # type: ignore[var-annotated]
+    planner, grasps, times = Planner(threads=threads), [], []  # type: ignore[var-annotated]
     cpu = time.process_time()
     for depth in itertools.islice(itertools.cycle(camera.frames), round(seconds * RATE)):
         start = time.monotonic()
