@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--objects", metavar="DIR", type=Path, help="Folder of STL or OBJ meshes [default: procedural objects]")
     add("--peer", metavar="FILE.py:FUNCTION", help="Other planners, each called as function(depth, k)", **many)
     add("--peers-only", action="store_true", help="Leave our planner out")
+    add("--ablation", action="store_true", help="Also run our planner without descent, and from random starts")
     add("--out", metavar="DIR", type=Path, help="New folder for the logs and the summary")
     add("--dump", metavar="DIR", type=Path, help="Save each failed or abandoned frame here")
     add("--frames", metavar="DIR", type=Path, help="With --speed, also time these .npz frames")
@@ -72,11 +73,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _contest(args: argparse.Namespace, seed: int) -> Contest:
+    from ebm_grasp_training.bench.ablation import ABLATIONS
     from ebm_grasp_training.bench.clearing import Contest
     from ebm_grasp_training.bench.contenders import Contender
     from ebm_grasp_training.sim.meshes import load_shapes
 
     contenders = [Contender()] * (not args.peers_only) + [Contender.peer(text) for text in args.peer]
+    contenders += ABLATIONS * args.ablation
     if not contenders:
         raise SettingsError("--peers-only needs a --peer")
     if len({contender.name for contender in contenders}) < len(contenders):

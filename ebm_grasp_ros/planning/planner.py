@@ -119,7 +119,7 @@ class Planner:
         descents = max(settings.chains, settings.max_grasps)
         effort = 1 if settings.max_tilt_deg == 0 else _TILTED_EFFORT
         for look in (effort, effort + _SECOND_LOOK):
-            count = max(settings.starts, 2 * descents) * look
+            count = max(settings.starts, descents, 2 * settings.max_grasps) * look
             guesses, index = self._starts(scene, _SEEDS_A_START * count)
             removed = {"no room for both fingers within the opening": _SEEDS_A_START * count - len(index)}
             starts = prepare_starts(scene, settings, (guesses[:count], index[:count]), previous, removed)

@@ -7,10 +7,12 @@ import pytest
 import trimesh
 from scipy.stats import binomtest
 
+from ebm_grasp_ros import Gripper
 from ebm_grasp_ros.cli.main import main
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.core.presets import PRESETS
 from ebm_grasp_training.bench import report, speed
+from ebm_grasp_training.bench.ablation import RandomStarts, StartsAlone
 from ebm_grasp_training.bench.clearing import Contest, Episode, run_suite
 from ebm_grasp_training.bench.contenders import Contender
 from ebm_grasp_training.bench.suites import SUITES, Stage
@@ -83,7 +85,7 @@ def test_our_planner_and_its_subclasses_lift_balls_in_any_tool_frame(peers, suit
     ours, variant = report.summarise(list(run_suite(contest, suite, 6)))
     assert ours["held"][0] > 0.6
     assert ours["cleared"][0] > 0.4
-    assert variant == ours | {"planner": "Variant"}
+    assert variant == ours | {"planner": "Variant", "median ms": variant["median ms"]}
 
 
 def test_workers_change_nothing():
@@ -160,3 +162,11 @@ def test_bad_arguments_get_one_line(tmp_path, peers, monkeypatch, capsys, argume
     monkeypatch.chdir(tmp_path)
     assert bench(*arguments) == 1
     assert message in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_the_ablations_plan_without_the_part_they_lack():
+    stage = Stage(SUITES["piles"], 5, 0, Gripper(), None)
+    depth = stage.look()[0]
+    alone, random = (kind(min_score=0.0).plan(depth, stage.k) for kind in (StartsAlone, RandomStarts))
+    assert alone.grasps and alone.trace.chains.paths.shape[1] == 1
+    assert random.grasps and random.removed["no room for both fingers within the opening"] == 0

@@ -57,6 +57,7 @@ def summarise(episodes: Sequence[Episode]) -> list[dict[str, Any]]:
     rows = []
     for (suite, planner), group in groups.items():
         outcomes = [[attempt["outcome"] for attempt in episode.attempts] for episode in group]
+        seconds = [attempt["seconds"] for episode in group for attempt in episode.attempts]
         row = {
             "suite": suite,
             "planner": planner,
@@ -64,6 +65,7 @@ def summarise(episodes: Sequence[Episode]) -> list[dict[str, Any]]:
             "attempts": sum(map(len, outcomes)),
             "held": interval([each.count("held") for each in outcomes], list(map(len, outcomes))),
             "cleared": interval([episode.lifted for episode in group], [episode.objects for episode in group]),
+            "median ms": 1000 * float(np.median(seconds)) if seconds else None,
             "failures": _tally(outcome for outcome in itertools.chain(*outcomes) if outcome != "held"),
             "stops": _tally(episode.stop for episode in group),
         }
