@@ -34,11 +34,12 @@ def search(energy: Energy, maps: Maps, starts: Starts, chains: int, settings: Se
     lower[:, Z], lower[:, OPENING], upper[:, OPENING] = starts.lowest, MIN_OPENING, settings.gripper.max_opening
     extras = np.stack([starts.maps, starts.handicap, np.arange(len(lower))], 1)
     table = torch.from_numpy(np.concatenate([starts.grasps, lower, upper, extras], 1, dtype=np.float32))
-    result = _search(energy, maps, table.to(maps.layers.device), chains, settings).cpu().numpy()
+    result = search_on_device(energy, maps, table.to(maps.layers.device), chains, settings).cpu().numpy()
     return Chains(result[:, 0, 7].astype(int), result[..., :5], result[..., 5], result[..., 6])
 
 
-def _search(energy: Energy, maps: Maps, table: torch.Tensor, chains: int, settings: Settings) -> torch.Tensor:
+def search_on_device(energy: Energy, maps: Maps, table: torch.Tensor, chains: int, settings: Settings) -> torch.Tensor:
+    """Rows of grasp, bounds, map, handicap and number (N, 18) to points of grasp, energy, score and number (C, S, 8)."""
     if len(table) > chains:
         ranking = energy.landscape(maps, settings.gripper, table[:, :5], table[:, 15].long()).energy(table[:, :5])
         table = table[(ranking + table[:, 16]).topk(chains, largest=False).indices]
