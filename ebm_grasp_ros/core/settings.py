@@ -20,7 +20,7 @@ class Settings:
     device: str = option("auto", "Where the energy runs: auto, cpu, cuda or cuda:N", live=False)
     threads: int = option(1, "CPU threads for torch, OpenCV and BLAS while planning", (1, 64), live=False)
     max_grasps: int = option(10, "Most grasps to return", (1, 256))
-    min_score: float = option(0.7, "Grasps less likely than this to hold are dropped", (0.0, 1.0))
+    min_score: float = option(0.8, "Grasps less likely than this to hold are dropped", (0.0, 1.0))
     margin: float = option(0.003, "Room that the hand keeps from everything, for calibration error (m)", (0.0, 0.02))
     max_tilt_deg: float = option(0.0, "Largest angle between the approach and the support's normal", (0.0, 90.0))
     starts: int = option(96, "Geometric guesses that the energy ranks", (1, 4096))

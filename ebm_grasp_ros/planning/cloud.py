@@ -133,13 +133,13 @@ def _fill_holes(heights: np.ndarray, holes: np.ndarray, spacing: float, blind_he
     mask = holes.view(np.uint8)
     if not cv2.countNonZero(mask):
         return np.zeros_like(mask)
-    nearest = cv2.dilate(heights, square(3))
+    # The mean, not the highest neighbour: the thin shadow along an object's edge would widen the object.
+    total = cv2.boxFilter(np.maximum(heights, 0), -1, small.shape, normalize=False)
+    nearest = total / np.maximum(cv2.boxFilter(mask ^ 1, cv2.CV_32F, small.shape, normalize=False), 1)
     core = cv2.erode(mask, small)
-    around = cv2.dilate(heights, small)
-    cv2.copyTo(around, cv2.erode(mask, square(3)), nearest)
     blind: np.ndarray = np.zeros_like(mask)
     if cv2.countNonZero(core):
-        cv2.copyTo(np.maximum(cv2.dilate(heights, wide), BLIND_HOLE), cv2.dilate(core, square(3)), nearest)
+        cv2.copyTo(np.maximum(cv2.dilate(heights, wide), BLIND_HOLE), cv2.dilate(core, small), nearest)
         blind = cv2.morphologyEx(mask, cv2.MORPH_OPEN, wide)
         cv2.copyTo(np.maximum(nearest, np.float32(blind_height)), blind, nearest)
         blind = cv2.copyMakeBorder(blind, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=1)

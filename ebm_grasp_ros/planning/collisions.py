@@ -76,7 +76,7 @@ def _lattices(gripper: Gripper, margin: float) -> tuple[np.ndarray, np.ndarray, 
     """The hand's footprint; where its fingers, palm and wrist begin in it; the space between the fingers."""
 
     def span(size: float) -> np.ndarray:
-        half = max(size / 2 + margin - CELL, 0)  # the padded map brings the rest
+        half = max(size / 2 + margin - 1.5 * CELL, 0)  # padding adds a cell, and a point fills its own
         return np.linspace(-half, half, math.ceil(2 * half / _PADDED_SPACING) + 1)
 
     finger = span(gripper.finger_thickness) + gripper.finger_thickness / 2

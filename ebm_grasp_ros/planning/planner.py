@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -125,7 +126,8 @@ class Planner:
             starts = prepare_starts(scene, settings, (guesses[:count], index[:count]), previous, removed)
             watch.lap("starts")
             if starts is not None:
-                chains = search(self.energy, tensors, starts, descents * min(look, 2), settings)
+                longer = settings if look == effort else dataclasses.replace(settings, steps=2 * settings.steps)
+                chains = search(self.energy, tensors, starts, descents * min(look, 2), longer)
                 trace = Trace(scene, chains, starts.maps[chains.starts])
                 watch.lap("descent")
                 grasps = select(scene, settings, starts, chains, removed)

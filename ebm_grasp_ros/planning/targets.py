@@ -48,7 +48,14 @@ def classify(cloud: Cloud) -> np.ndarray:
 
     fixed, solid = _surfaces(cloud, plan)
     if fixed.any() or not (bare[[0, -1]].all() and bare[:, [0, -1]].all()):
-        fixed |= _over_support(plan, fixed, (centre - origin) / _CELL, reach / _CELL) ^ 1
+        over = np.zeros_like(fixed)
+        for outline in _stretches(plan, fixed, (centre - origin) / _CELL, reach / _CELL):
+            hull = cv2.fillConvexPoly(np.zeros_like(fixed), cv2.convexHull(outline), 1)
+            over |= hull
+            if cv2.dilate(fixed, square(7))[outline[:, 0, 1], outline[:, 0, 0]].mean() > 0.9:  # walled in
+                contents = _contents(plan.top, fixed, hull)
+                fixed[contents], solid[contents] = 0, 1
+        fixed |= over ^ 1
     kinds = (solid ^ 1) * np.uint8(NOISE)
     kinds[fixed.view(bool)] = FOREIGN
     return np.asarray(kinds.take(plan.index))
@@ -135,17 +142,25 @@ def _continues(cloud: Cloud, plan: _Plan, fixed: np.ndarray) -> np.ndarray:
     return np.asarray(result)
 
 
-def _over_support(plan: _Plan, fixed: np.ndarray, centre: np.ndarray, reach: float) -> np.ndarray:
-    """The convex hulls of the support's main stretches, with what stands on them, as far as fixed things allow."""
+def _stretches(plan: _Plan, fixed: np.ndarray, centre: np.ndarray, reach: float) -> list[np.ndarray]:
+    """Outlines of the support's main stretches, with what stands on them, as far as fixed things allow."""
     region = ((plan.bare | (plan.top > 0)) & (cv2.dilate(fixed, square(3)) == 0)).view(np.uint8)
-    outlines = cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    over = np.zeros_like(region)
-    merits = []
-    for outline in outlines:
-        area = cv2.contourArea(outline)
-        away = max(0, -cv2.pointPolygonTest(outline, centre.tolist(), True)) if area > 20 else reach
-        merits.append(area * np.exp(-((away / (0.2 * reach)) ** 2)))
-    for outline, merit in zip(outlines, merits, strict=True):
-        if merit > 0.15 * max(merits):
-            cv2.fillConvexPoly(over, cv2.convexHull(outline), 1)
-    return over
+    outlines, family = cv2.findContours(region, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    outer = [outline for i, outline in enumerate(outlines) if len(outline) > 20 and family[0, i, 3] < 0]
+    away = [max(0, -cv2.pointPolygonTest(outline, centre.tolist(), True)) / (0.2 * reach) for outline in outer]
+    merits = [cv2.contourArea(outline) * np.exp(-far * far) for outline, far in zip(outer, away, strict=True)]
+    return [outline for outline, merit in zip(outer, merits, strict=True) if merit > 0.1 * max(merits)]
+
+
+def _contents(top: np.ndarray, fixed: np.ndarray, hull: np.ndarray) -> np.ndarray:
+    """What leans on a bin's wall, and so shares its surface.
+
+    A bin's floor is convex, so what juts over it below the rim is no part of the bin, unless something tall reaches in.
+    """
+    inside = (cv2.erode(hull, square(3)) & fixed).view(bool)
+    if not inside.any():
+        return inside
+    heights = top[fixed.view(bool)]
+    rim = min(np.partition(heights, len(heights) * 3 // 4)[len(heights) * 3 // 4], 0.25)
+    reaching_in = cv2.dilate((inside & (top > rim + 0.06)).view(np.uint8), square(21))
+    return np.asarray(inside & (top < rim - 0.005) & (reaching_in == 0))

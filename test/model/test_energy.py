@@ -9,7 +9,6 @@ from torch.nn import functional as fn
 
 from ebm_grasp_ros import Gripper, Settings
 from ebm_grasp_ros.model.descent import descend
-from ebm_grasp_ros.model.files import NETWORKS
 from ebm_grasp_ros.model.gripper_energy import GripperEnergy
 from ebm_grasp_ros.model.maps import CELL, Maps
 from ebm_grasp_ros.planning.search import search_on_device
@@ -83,11 +82,10 @@ def test_descent_finds_a_known_minimum_within_bounds():
     assert ((best - goal.clamp(lower[0])) * scale).norm() < 0.001
 
 
-@pytest.mark.parametrize("network", NETWORKS.values())
-def test_the_search_needs_no_value_from_its_device(network):
+def test_the_search_needs_no_value_from_its_device():
     """Tensors on the meta device have no data. As a stand-in for a GPU, they raise on a read-back or a CPU operand."""
     empty = functools.partial(torch.empty, device="meta")
     maps = Maps(empty(2, 2, 64, 64), empty(2, 3), empty(2, 4))
     with torch.inference_mode():
-        chains = search_on_device(network().to("meta").eval(), maps, empty(40, 18), 8, Settings(steps=2))
+        chains = search_on_device(GripperEnergy().to("meta").eval(), maps, empty(40, 18), 8, Settings(steps=2))
     assert (chains.device.type, chains.shape) == ("meta", (8, 3, 8))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ from ebm_grasp_training.sim.world import World
 
 LAYOUTS = {"single": 0.1, "pile": 0.43, "packed": 0.12, "bin": 0.18, "bin_walls": 0.1, "upright": 0.07}
 NOISES = {"stereo": 0.6, "tof": 0.22, "clean": 0.18}
+ENDGAMES = 0.4  # the share of scenes whose easy objects are gone
 VIEW_SIZE = (320, 240)
 SIMULATED, SCREENED = 32, 24  # attempts a scene that need dynamics, and that geometry alone settles
 FRICTION, HAND_ERROR = (0.25, 0.8), 0.0012
@@ -33,15 +35,20 @@ def label_scene(rng: Generator, planner: Planner | None, shapes: Sequence[Shape]
         layout = "pile"  # the user's objects may not stand
     world = make_scene(rng, layout, gripper, shapes=shapes, distractors=rng.random() < 0.25)
     upright = layout == "upright"
-    tilts = [rng.uniform(45, 65) if upright else None, rng.uniform(0, 25), None]
-    views = [_look(rng, world, tilt) for tilt in tilts]
     tilted = upright or rng.random() < (0.7 if layout == "bin_walls" else 0.15)
     max_tilt_deg = tilted * (90.0 if upright or rng.random() < 0.25 else 45.0)
+    camera = random_camera(rng, rng.uniform(45, 65) if upright else None, size=VIEW_SIZE)
+    if planner is not None:
+        planner = planner.with_settings(gripper=gripper, max_tilt_deg=max_tilt_deg, min_score=0.0, chains=24)
+        if rng.random() < ENDGAMES:
+            _take_easy_objects(world, planner, _look(rng, world, *camera))
+    cameras = [camera, *(random_camera(rng, tilt, size=VIEW_SIZE) for tilt in (rng.uniform(0, 25), None))]
+    views = [_look(rng, world, *camera) for camera in cameras]
 
     proposals: list[Proposals] = []
     try:
         if planner is not None:
-            proposals += planners_own(rng, planner, views[0], gripper, max_tilt_deg)
+            proposals += planners_own(rng, planner, views[0])
         proposals.append(guesses(rng, views[0], gripper, max_tilt_deg))
     except GraspError:  # such as a camera inside a wall
         pass
@@ -64,8 +71,18 @@ def _random_gripper(rng: Generator) -> Gripper:
     return Gripper(**size, palm_length=palm_length, palm_width=rng.uniform(0.04, 0.08))
 
 
-def _look(rng: Generator, world: World, tilt_deg: float | None) -> View:
-    k, T_world_camera = random_camera(rng, tilt_deg, size=VIEW_SIZE)
+def _take_easy_objects(world: World, planner: Planner, view: View) -> None:
+    """A planner takes the easy objects first, and fails on those that are left. Skip ahead to them."""
+    with contextlib.suppress(GraspError):
+        plan = planner.with_settings(max_grasps=24).plan(view.depth, view.k, support=view.T_world_camera[2])
+        T_tool_tips = np.linalg.inv(world.gripper.T_tips_tool)
+        jaws = [world.between(view.T_world_camera @ grasp.pose @ T_tool_tips, grasp.width) for grasp in plan.grasps]
+        easiest_first = list(dict.fromkeys(np.concatenate(jaws).tolist())) if jaws else []
+        if taken := easiest_first[: world.remaining - 2 + (world.remaining < 4)]:
+            world.remove(taken)
+
+
+def _look(rng: Generator, world: World, k: np.ndarray, T_world_camera: np.ndarray) -> View:
     depth = add_noise(rng, world.render(k, T_world_camera, VIEW_SIZE)[0], k, _draw(rng, NOISES), rng.uniform(0.4, 1.6))
     return View(depth, k, T_world_camera)
 
@@ -77,7 +94,7 @@ def _try(rng: Generator, world: World, proposals: list[Proposals]) -> tuple[np.n
     with slippery fingers and a hand that lands slightly off, so that the energy tells good grasps from the best.
     """
     rows = []
-    left = {True: min(SIMULATED, 12 * world.remaining), False: SCREENED}
+    left = {True: min(SIMULATED, 14 * world.remaining), False: SCREENED}
     for group in proposals:
         for pose, width, has_room in zip(group.T_world_tips, group.widths, group.has_room, strict=True):
             landed = pose.copy()

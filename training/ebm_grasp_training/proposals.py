@@ -51,16 +51,14 @@ def guesses(rng: Generator, view: View, gripper: Gripper, max_tilt_deg: float) -
     return _nudged(rng, view, Scene(cloud, maps), gripper, grasps[chosen], index[chosen], (0.3, 1.0, 1.0, 2.5))
 
 
-def planners_own(
-    rng: Generator, planner: Planner, view: View, gripper: Gripper, max_tilt_deg: float
-) -> list[Proposals]:
-    """A few of the grasps that the planner offers; then the best points of its descents, some of them nudged."""
-    planner = planner.with_settings(gripper=gripper, max_tilt_deg=max_tilt_deg, min_score=0.0, chains=24)
+def planners_own(rng: Generator, planner: Planner, view: View) -> list[Proposals]:
+    """The best grasp that the planner offers and a few others; then the best points of its descents, some nudged."""
+    gripper = planner.settings.gripper
     plan = planner.plan(view.depth, view.k, support=view.T_world_camera[2])
     if plan.trace is None or plan.trace.chains is None:
         return []
     scene, chains, index = plan.trace
-    offered = [plan.grasps[i] for i in rng.permutation(len(plan.grasps))[:4]]
+    offered = plan.grasps[:1] + [grasp for grasp in plan.grasps[1:] if rng.random() < 0.3]
     poses = np.reshape([grasp.pose for grasp in offered], (-1, 4, 4)) @ np.linalg.inv(gripper.T_tips_tool)
     widths = np.array([grasp.width for grasp in offered])
     ends = chains.paths[np.arange(len(index)), chains.energies.argmin(1)]

@@ -56,8 +56,12 @@ class World:
 
     def target(self, T_world_tips: np.ndarray, width: float) -> str:
         """The name of the object that has most between the jaws; empty if none has anything."""
-        owners = self.owners[self._screen(T_world_tips, self._opening(width))[1]]
+        owners = self.between(T_world_tips, width)
         return self.shapes[np.bincount(owners).argmax()].name if len(owners) else ""
+
+    def between(self, T_world_tips: np.ndarray, width: float) -> np.ndarray:
+        """The object of each triangle that lies between the jaws."""
+        return self.owners[self._screen(T_world_tips, self._opening(width))[1]]
 
     def set_fixed(self, owner: int, parts: Sequence[Part]) -> None:
         """Replace the SUPPORT or the STRUCTURE. The camera and the approaching hand meet it; moving objects do not."""
