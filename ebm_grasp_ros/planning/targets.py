@@ -19,7 +19,7 @@ from ebm_grasp_ros.planning.raster import cell_index, raise_to, square
 MAX_LENGTH, MAX_HEIGHT = 0.42, 0.40  # of an object
 TARGET, FOREIGN, NOISE = range(3)
 _CELL, _STEP = 0.005, 0.008
-_FLOORS, _PROMINENCE = (0.0, 0.02, 0.05), 0.006
+_FLOORS, _PROMINENCE = (0.0, 0.02, 0.05), 0.008
 _RIM_LENGTH, _RIM_WIDTH, _RIM_HEIGHT = 0.25, 0.03, 0.03
 _HIGH, _OVERHEAD = 0.08, 0.16
 
@@ -40,7 +40,8 @@ def classify(cloud: Cloud) -> np.ndarray:
     origin = (points[:2].min(1) - 0.05).clip(centre - reach, centre - 0.1)
     size = (points[:2].max(1) + 0.05).clip(centre + 0.1, centre + reach) - origin
     shape = (int(size[1] / _CELL) + 1, int(size[0] / _CELL) + 1)
-    bare = np.abs(cloud.ground(origin, _CELL, shape, -1.0)) < 2 * cloud.raised
+    ground = cloud.ground(origin, _CELL, shape, -1.0)
+    bare = np.abs(ground) < 2 * cloud.raised
     plan = _Plan(cell_index(points[:2], origin, _CELL, shape), np.zeros(shape, "f4"), bare, np.ones(shape, np.uint8))
     raise_to(plan.top, plan.index, points[2])
     plan.cut[1:-1, 1:-1] = 0
@@ -56,6 +57,7 @@ def classify(cloud: Cloud) -> np.ndarray:
                 contents = _contents(plan.top, fixed, hull)
                 fixed[contents], solid[contents] = 0, 1
         fixed |= over ^ 1
+        solid &= cv2.erode((ground > -0.05).view(np.uint8), square(9))  # a table's or a tray's own edge
     kinds = (solid ^ 1) * np.uint8(NOISE)
     kinds[fixed.view(bool)] = FOREIGN
     return np.asarray(kinds.take(plan.index))
@@ -85,7 +87,7 @@ def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
         label, height = labels.take(cells), top.take(cells)
         size, sides = np.maximum(stats[:, cv2.CC_STAT_AREA], 1), stats[:, 2:4] * _CELL
         length = np.hypot(*sides.T)
-        summit = (height > max(floor + _PROMINENCE, 1.6 * cloud.raised)) & (rise.take(cells) < _STEP / 2)
+        summit = (height > max(floor + _PROMINENCE, 5.5 * cloud.noise)) & (rise.take(cells) < _STEP / 2)
         level, square_level, under, cut, summits = (
             np.bincount(label, values, count) / size
             for values in (height, height * height, plan.bare.take(cells), touches_cut.take(cells), summit)
@@ -98,6 +100,7 @@ def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
         if floor == 0:
             fixed.put(cells, is_fixed[label])
             solid.put(cells, stands_out[label])
+            touches_cut = cv2.dilate(touches_cut, square(17))  # a hump this near the cut is part of what is cut
         else:
             fixed.put(cells[(stands_out & ~is_fixed)[label]], 0)
         if not fixed.take(cells).any():

@@ -15,7 +15,8 @@ from ebm_grasp_ros.planning.planner import Planner
 from ebm_grasp_training.proposals import Proposals, guesses, planners_own
 from ebm_grasp_training.records import SceneRecord, View
 from ebm_grasp_training.sim.camera import random_camera
-from ebm_grasp_training.sim.noise import add_noise
+from ebm_grasp_training.sim.noise import add_noise, add_ripples
+from ebm_grasp_training.sim.objects import procedural
 from ebm_grasp_training.sim.scenes import make_scene
 from ebm_grasp_training.sim.shapes import Shape
 from ebm_grasp_training.sim.world import World
@@ -23,6 +24,8 @@ from ebm_grasp_training.sim.world import World
 LAYOUTS = {"single": 0.1, "pile": 0.43, "packed": 0.12, "bin": 0.18, "bin_walls": 0.1, "upright": 0.07}
 NOISES = {"stereo": 0.6, "tof": 0.22, "clean": 0.18}
 ENDGAMES = 0.4  # the share of scenes whose easy objects are gone
+OVERSIZED = 0.25  # the share of piles with objects that may be too wide for the hand
+RIPPLED = 0.2  # the share of views from a sensor that sees mounds in a flat table
 VIEW_SIZE = (320, 240)
 SIMULATED, SCREENED = 32, 24  # attempts a scene that need dynamics, and that geometry alone settles
 FRICTION, HAND_ERROR = (0.25, 0.8), 0.0012
@@ -33,6 +36,9 @@ def label_scene(rng: Generator, planner: Planner | None, shapes: Sequence[Shape]
     gripper, layout = _random_gripper(rng), _draw(rng, LAYOUTS)
     if shapes is not None and layout in ("packed", "upright"):
         layout = "pile"  # the user's objects may not stand
+    if shapes is None and layout in ("single", "pile") and rng.random() < OVERSIZED:
+        shapes = [procedural(rng, opening=gripper.max_opening) for _ in range(5)]
+        shapes += [procedural(rng, kind, 3 * gripper.max_opening) for kind in ("box", "box", "cylinder", None, None)]
     world = make_scene(rng, layout, gripper, shapes=shapes, distractors=rng.random() < 0.25)
     upright = layout == "upright"
     tilted = upright or rng.random() < (0.7 if layout == "bin_walls" else 0.15)
@@ -84,7 +90,7 @@ def _take_easy_objects(world: World, planner: Planner, view: View) -> None:
 
 def _look(rng: Generator, world: World, k: np.ndarray, T_world_camera: np.ndarray) -> View:
     depth = add_noise(rng, world.render(k, T_world_camera, VIEW_SIZE)[0], k, _draw(rng, NOISES), rng.uniform(0.4, 1.6))
-    return View(depth, k, T_world_camera)
+    return View(add_ripples(rng, depth, k) if rng.random() < RIPPLED else depth, k, T_world_camera)
 
 
 def _try(rng: Generator, world: World, proposals: list[Proposals]) -> tuple[np.ndarray, ...]:

@@ -25,6 +25,12 @@ def add_noise(rng: Generator, depth: np.ndarray, k: np.ndarray, kind: str, stren
     return noisy
 
 
+def add_ripples(rng: Generator, depth: np.ndarray, k: np.ndarray) -> np.ndarray:
+    """Mounds and hollows a few centimetres wide and up to about 15 mm high, as poor stereo makes on a plain surface."""
+    field = _field(rng, depth.shape, rng.uniform(14, 35) * k[0, 0] / _FOCAL)
+    return np.asarray(depth * (1 + np.float32(rng.uniform(0.001, 0.003)) * field * np.sqrt(np.abs(field))))
+
+
 def _field(rng: Generator, shape: tuple[int, ...], grain: float) -> np.ndarray:
     """Smooth noise of about unit deviation, correlated over `grain` pixels."""
     if grain <= 1:
