@@ -78,29 +78,21 @@ def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
     rise = cv2.dilate(top, square(3)) - top
     # Cells at the foot of a step belong to no surface, so neighbours that remain differ by less than the step.
     smooth = ((top > 0) & (rise < _STEP + 2 * cloud.noise)).view(np.uint8)
-    cells, touches_cut = np.flatnonzero(smooth), cv2.dilate(plan.cut, square(3))
+    cells, near_cut = np.flatnonzero(smooth.view(bool)), cv2.dilate(plan.cut, square(3))
     fixed, solid = np.zeros_like(smooth), np.zeros_like(smooth)
 
     for floor in _FLOORS:
         cells = cells[top.take(cells) > floor]
-        count, labels, stats, middles = cv2.connectedComponentsWithStats(smooth & (top > floor), connectivity=8)
-        label, height = labels.take(cells), top.take(cells)
-        size, sides = np.maximum(stats[:, cv2.CC_STAT_AREA], 1), stats[:, 2:4] * _CELL
-        length = np.hypot(*sides.T)
+        count, labels = cv2.connectedComponents(smooth & (top > floor), connectivity=8)
+        label, height = labels.take(cells).astype(np.int64), top.take(cells)
+        is_fixed = _judge(plan, cells, label, count)
+        is_fixed[label[near_cut.view(bool).take(cells)]] = True
         summit = (height > max(floor + _PROMINENCE, 5.5 * cloud.noise)) & (rise.take(cells) < _STEP / 2)
-        level, square_level, under, cut, summits = (
-            np.bincount(label, values, count) / size
-            for values in (height, height * height, plan.bare.take(cells), touches_cut.take(cells), summit)
-        )
-        is_fixed = (cut > 0) | (length > MAX_LENGTH) | (level > MAX_HEIGHT)
-        for i in np.flatnonzero((length > _RIM_LENGTH) & (level > 0) & ~is_fixed):
-            is_fixed[i] = _is_rim(labels == i, stats[i], middles[i], level[i], square_level[i] - level[i] ** 2)
-        is_fixed |= (level > _HIGH) & (under > 0.9) & (length > 0.03)
-        stands_out = summits * size > 1.5
+        stands_out = np.bincount(label[summit], minlength=count) >= 2
         if floor == 0:
-            fixed.put(cells, is_fixed[label])
-            solid.put(cells, stands_out[label])
-            touches_cut = cv2.dilate(touches_cut, square(17))  # a hump this near the cut is part of what is cut
+            fixed.put(cells[is_fixed[label]], 1)
+            solid.put(cells[stands_out[label]], 1)
+            near_cut = cv2.dilate(near_cut, square(17))  # a hump this near the cut is part of what is cut
         else:
             fixed.put(cells[(stands_out & ~is_fixed)[label]], 0)
         if not fixed.take(cells).any():
@@ -112,19 +104,36 @@ def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
                 joins &= _continues(cloud, plan, fixed).take(cells)
             if not joins.any():
                 break
-            fixed.put(cells[(np.bincount(label, joins, count) > 0)[label]], 1)
+            fixed.put(cells[(np.bincount(label[joins], minlength=count) > 0)[label]], 1)
     flanks = (cv2.dilate(fixed, square(5)) | plan.cut) & (smooth ^ 1) & (top > 0)
     return fixed | flanks, cv2.dilate(solid, square(5))
 
 
-def _is_rim(surface: np.ndarray, stats: np.ndarray, middle: np.ndarray, level: float, variance: float) -> bool:
+def _judge(plan: _Plan, cells: np.ndarray, label: np.ndarray, count: int) -> np.ndarray:
+    """Which of `count` surfaces are too large, too high, floating or rims. `label` is that of each of `cells`."""
+    at, height = np.array(np.divmod(cells.astype(np.int32), plan.top.shape[1]), np.float32), plan.top.take(cells)
+    reach = np.full((4, count), -1e4, np.float32)
+    raise_to(reach, (label + count * np.arange(4)[:, None]).ravel(), np.concatenate([at, -at]).ravel())
+    length = np.hypot(*np.maximum(reach[:2] + reach[2:] + 1, 0)) * _CELL
+    size = np.maximum(np.bincount(label, minlength=count), 1)
+    level = np.bincount(label, height, count) / size
+    floats = (
+        (level > _HIGH) & (length > 0.03) & (np.bincount(label[plan.bare.take(cells)], minlength=count) > 0.9 * size)
+    )
+    is_fixed = (length > MAX_LENGTH) | (level > MAX_HEIGHT) | floats
+    for i in np.flatnonzero((length > _RIM_LENGTH) & ~is_fixed):
+        is_fixed[i] = _is_rim(at.compress(label == i, 1) * _CELL, height[label == i])
+    return np.asarray(is_fixed)
+
+
+def _is_rim(xy: np.ndarray, height: np.ndarray) -> bool:
     """Whether a long surface is a frame around a hollow, or a piece of one: thin, raised and level."""
-    corner, sides, size = stats[:2], stats[2:4], stats[4]
-    column, row = corner + sides // 2
-    balanced = (np.abs(middle - (column, row)) < 0.1 * sides).all()
-    if balanced and sides.min() * _CELL > 0.15 and not surface[row - 6 : row + 7, column - 6 : column + 7].any():
+    sides = xy.max(1) - xy.min(1)
+    away = xy - (xy.min(1) + sides / 2)[:, None]
+    if sides.min() > 0.15 and (np.abs(away.mean(1)) < 0.1 * sides).all() and np.abs(away).max(0).min() > 0.03:
         return True
-    return bool(level > _RIM_HEIGHT and variance < 0.005**2 and size * _CELL < _RIM_WIDTH * sides.sum())
+    thin = len(height) * _CELL**2 < _RIM_WIDTH * sides.sum()
+    return bool(thin and height.mean() > _RIM_HEIGHT and height.std() < 0.005)
 
 
 def _continues(cloud: Cloud, plan: _Plan, fixed: np.ndarray) -> np.ndarray:
