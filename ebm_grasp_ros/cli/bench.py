@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--list", action="store_true", help="Describe the suites")
     mode("--calibration", action="store_true", help="Try every grasp offered, and compare scores with outcomes")
+    mode("--steadiness", action="store_true", help="Follow the best grasp over --attempts noisy frames")
     mode("--speed", action="store_true", help="Measure time instead of success")
     add_options(parser, OPTIONS)
     add_options(parser.add_argument_group("planner settings"), Settings.declared())
@@ -68,6 +70,10 @@ def run(args: argparse.Namespace) -> None:
     record = values | {"settings": contest.keywords, "objects": str(args.objects or "procedural"), "peers": args.peer}
     if args.speed:
         _time(args, contest, record)
+    elif args.steadiness:
+        from ebm_grasp_training.bench import steadiness
+
+        print(format_rows(steadiness.measure(contest, math.ceil(values["attempts"] / (steadiness.FRAMES - 1)))))
     else:
         _clear(args.out, contest, list(SUITES if "all" in names else dict.fromkeys(names)), record)
 

@@ -39,8 +39,8 @@ class Cloud:
     def veil(self, lower: np.ndarray, upper: np.ndarray, sideways: bool) -> np.ndarray:
         """Points along the lines of sight that graze an edge. With `points`, they enclose all hidden space.
 
-        Only lines that pass between the corners `lower` and `upper` (x, y) count. The points are at most two cells apart
-        as seen from above or, if `sideways`, from any direction.
+        Only lines that pass between the corners `lower` and `upper` (x, y) count. The points are at most two cells
+        apart as seen from above or, if `sideways`, from any direction.
         """
         camera = np.float32(self.T_support_camera[2, 3])
         behind = cv2.dilate(self.depths, square(3), borderType=cv2.BORDER_CONSTANT, borderValue=np.inf)

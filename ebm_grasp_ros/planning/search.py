@@ -39,7 +39,7 @@ def search(energy: Energy, maps: Maps, starts: Starts, chains: int, settings: Se
 
 
 def search_on_device(energy: Energy, maps: Maps, table: torch.Tensor, chains: int, settings: Settings) -> torch.Tensor:
-    """Rows of grasp, bounds, map, handicap and number (N, 18) to points of grasp, energy, score and number (C, S, 8)."""
+    """From rows of grasp, bounds, map, handicap, number (N, 18) to grasp, energy, score, number (C, S, 8)."""
     if len(table) > chains:
         ranking = energy.landscape(maps, settings.gripper, table[:, :5], table[:, 15].long()).energy(table[:, :5])
         table = table[(ranking + table[:, 16]).topk(chains, largest=False).indices]

@@ -27,7 +27,7 @@ _HIGH, _OVERHEAD = 0.08, 0.16
 class _Plan(NamedTuple):
     """The scene from above, on a coarse grid."""
 
-    index: np.ndarray  # the cell of each measured point
+    cells: np.ndarray  # the cell of each measured point
     top: np.ndarray  # 0 where nothing is raised
     bare: np.ndarray  # the support is seen in this cell, perhaps under something
     cut: np.ndarray  # the view, or the planned area, ends here
@@ -43,9 +43,9 @@ def classify(cloud: Cloud) -> np.ndarray:
     ground = cloud.ground(origin, _CELL, shape, -1.0)
     bare = np.abs(ground) < 2 * cloud.raised
     plan = _Plan(cell_index(points[:2], origin, _CELL, shape), np.zeros(shape, "f4"), bare, np.ones(shape, np.uint8))
-    raise_to(plan.top, plan.index, points[2])
+    raise_to(plan.top, plan.cells, points[2])
     plan.cut[1:-1, 1:-1] = 0
-    plan.cut.put(plan.index[cloud.cut], 1)
+    plan.cut.put(plan.cells[cloud.cut], 1)
 
     fixed, solid = _surfaces(cloud, plan)
     if fixed.any() or not (bare[[0, -1]].all() and bare[:, [0, -1]].all()):
@@ -60,7 +60,7 @@ def classify(cloud: Cloud) -> np.ndarray:
         solid &= cv2.erode((ground > -0.05).view(np.uint8), square(9))  # a table's or a tray's own edge
     kinds = (solid ^ 1) * np.uint8(NOISE)
     kinds[fixed.view(bool)] = FOREIGN
-    return np.asarray(kinds.take(plan.index))
+    return np.asarray(kinds.take(plan.cells))
 
 
 def _planned_area(cloud: Cloud) -> tuple[np.ndarray, float]:
@@ -144,13 +144,15 @@ def _continues(cloud: Cloud, plan: _Plan, fixed: np.ndarray) -> np.ndarray:
     beside = cv2.dilate(plan.top * fixed, square(7))
     result = np.abs(beside - plan.top) < 0.25 * plan.top
     pixels, height = cloud.pixels[: cloud.measured], cloud.points[2, : cloud.measured]
-    overhead = fixed.view(bool).take(plan.index) & (height > _OVERHEAD)
+    overhead = fixed.view(bool).take(plan.cells) & (height > _OVERHEAD)
     if overhead.any():
         count, labels = cv2.connectedComponents((plan.top > 0.75 * _OVERHEAD).view(np.uint8))
-        result |= (np.bincount(labels.take(plan.index[overhead]), minlength=count) > 0).take(labels)
+        result |= (np.bincount(labels.take(plan.cells[overhead]), minlength=count) > 0).take(
+            np.asarray(labels, np.int32)
+        )
         screen = np.zeros_like(cloud.heights)
         screen.put(pixels[overhead], height[overhead])
-        result.put(plan.index[cv2.dilate(screen, square(7)).take(pixels) > height], True)
+        result.put(plan.cells[cv2.dilate(screen, square(7)).take(pixels) > height], True)
     return np.asarray(result)
 
 

@@ -169,3 +169,11 @@ def test_the_ablations_plan_without_the_part_they_lack():
     alone, random = (kind(min_score=0.0).plan(depth, stage.k) for kind in (StartsAlone, RandomStarts))
     assert alone.grasps and alone.trace.chains.paths.shape[1] == 1
     assert random.grasps and random.removed["no room for both fingers within the opening"] == 0
+
+
+def test_steadiness_tells_a_still_scene_from_a_moving_one(capsys):
+    assert main(["bench", "--steadiness", "--attempts=30", "--seed=5"]) == 0
+    still, moving = (
+        [float(cell.strip(" %")) for cell in line.split("|")[1:-1]] for line in capsys.readouterr().out.splitlines()[2:]
+    )
+    assert still[:2] == [0, 30] and still[2] > moving[2] and moving[3] > 80

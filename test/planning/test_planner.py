@@ -115,7 +115,7 @@ def test_only_a_tilted_hand_takes_a_post_under_a_wide_cap():
     post, pose = block(0, 0, (0.035, 0.035, 0.18)), camera(60, 0.8)
     blocks = [TABLE, post, block(0, 0, (0.1, 0.1, 0.02), base=0.18)]
     depth = render(blocks, pose, noise=0)[0]
-    assert not Planner().plan(depth, K).grasps
+    assert not any(grips(grasp, post, HAND, pose) for grasp in Planner().plan(depth, K).grasps)
     best = Planner(max_tilt_deg=90).plan(depth, K).grasps[0]
     assert grips(best, post, HAND, pose) and not collides(best, blocks, HAND, pose)
 

@@ -97,7 +97,7 @@ def test_batches_of_one_kind_do_no_harm(data, tmp_path):
 def test_init_starts_from_the_models_weights(data, finished, tmp_path, capsys):
     model = str(finished / "model.safetensors")
     assert train(data, tmp_path, "--init", model, "--epochs=1", "--learning-rate=1e-6") == 0
-    before, after = weights(finished)["patch.weight"], weights(tmp_path)["patch.weight"]
+    before, after = weights(finished)["strip.weight"], weights(tmp_path)["strip.weight"]
     assert 0 < (before - after).abs().max() < 1e-4
     assert train(data, tmp_path / "other", "--init", model, "--network=reference") == 1
     assert "is a gripper network" in capsys.readouterr().err
