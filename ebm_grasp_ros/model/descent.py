@@ -9,8 +9,8 @@ import torch
 
 from ebm_grasp_ros.model.energy import Landscape
 
-FIRST_STEP = (0.004, 0.004, 0.004, math.radians(12), 0.008)  # x, y, z, angle, opening
-DECAY, MOMENTUM = 0.75, 0.4
+FIRST_STEP = (0.004, 0.004, 0.005, math.radians(9), 0.012)  # x, y, z, angle, opening
+DECAY, MOMENTUM = 0.75, 0.5
 
 
 @functools.cache

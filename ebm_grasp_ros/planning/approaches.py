@@ -18,17 +18,21 @@ def axis(tilt: float, azimuth: float) -> list[float]:
     return [math.sin(tilt) * math.cos(azimuth), math.sin(tilt) * math.sin(azimuth), math.cos(tilt)]
 
 
-def approach_axes(max_tilt_deg: float, targets: np.ndarray) -> np.ndarray:
-    """(M, 3) unit vectors against the approach to `targets` (3, N). The first is vertical."""
+def approach_axes(max_tilt_deg: float, targets: np.ndarray, second_look: bool) -> np.ndarray:
+    """(M, 3) unit vectors against the approach to `targets` (3, N). The first is vertical.
+
+    A second look tries the directions that the first left out.
+    """
     if max_tilt_deg == 0:
         return VERTICAL
     tilt = math.radians(max_tilt_deg)
-    to_camera = math.atan2(-targets[1].mean(), -targets[0].mean())
-    axes = [axis(0, 0), *(axis(min(tilt, math.radians(30)), math.radians(45 * i)) for i in range(8))]
-    if max_tilt_deg > 45:  # the far side of an object is hidden, so a low hand comes from the camera's side
-        axes += [
-            axis(t, to_camera + math.radians(a)) for t in (tilt, (tilt + math.radians(30)) / 2) for a in (-35, 0, 35)
-        ]
+    steep = min(tilt, math.pi / 4)
+    rings = (steep, steep / 3) if second_look else (min(tilt, math.pi / 6),)
+    axes = [axis(0, 0), *(axis(ring, i * math.pi / 4) for ring in rings for i in range(8))]
+    if tilt > steep:  # the far side of an object is hidden, so a low hand comes from the camera's side
+        to_camera = math.atan2(-targets[1].mean(), -targets[0].mean())
+        turns = (-0.9, -0.3, 0.3, 0.9) if second_look else (-0.6, 0, 0.6)
+        axes += [axis(low, to_camera + turn) for low in (tilt, (tilt + steep) / 2) for turn in turns]
     return np.array(axes)
 
 

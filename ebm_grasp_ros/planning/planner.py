@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from ebm_grasp_ros.core.errors import NoGraspError
 from ebm_grasp_ros.core.frame import Frame
 from ebm_grasp_ros.core.grasp import Explanation, Grasp, Plan
+from ebm_grasp_ros.core.options import options
 from ebm_grasp_ros.core.settings import Settings
 from ebm_grasp_ros.core.workspace import Workspace
 from ebm_grasp_ros.model.device import choose_device
@@ -30,7 +32,22 @@ from ebm_grasp_ros.planning.targets import TARGET
 from ebm_grasp_ros.planning.threads import limited_threads
 
 _SEEDS_A_START = 2  # the hand fits around about half of the seeds
-_TILTED_EFFORT, _SECOND_LOOK = 3, 4  # times the starts: for many approaches, and more when a search finds nothing
+
+
+@functools.lru_cache(maxsize=16)
+def _effort(settings: Settings, second_look: bool) -> Settings:
+    """More of the search for many grasps, for many approaches, and after a first look has found nothing."""
+    chains = max(settings.chains, settings.max_grasps)
+    starts = max(settings.starts, chains, 2 * settings.max_grasps)
+    tilted = settings.max_tilt_deg > 0
+    wanted = {
+        "starts": starts * (4 if tilted else 1) * (6 - 3 * tilted if second_look else 1),
+        "chains": chains * (2 if tilted or second_look else 1),
+        "steps": settings.steps * (2 if second_look else 1),
+    }
+    limits = {entry.name: int(entry.bounds[1]) for entry in options(Settings) if entry.bounds}
+    changes: dict[str, Any] = {name: min(value, limits[name]) for name, value in wanted.items()}
+    return dataclasses.replace(settings, **changes)
 
 
 class _Stopwatch:
@@ -105,36 +122,35 @@ class Planner:
         except NoGraspError as error:
             return Plan([], str(error), {}, watch.seconds, frame.valid_share, plane)
         focus = cloud.points.take(np.flatnonzero(kinds == TARGET), 1)
-        axes = approach_axes(settings.max_tilt_deg, focus)
-        scene = Scene(cloud, project(cloud, kinds, axes, focus, settings.gripper))
-        watch.lap("maps")
-        grasps, removed, trace = self._search(scene, previous, watch)
+        scene = None
+        for second_look in (False, True):
+            if scene is None or settings.max_tilt_deg:
+                axes = approach_axes(settings.max_tilt_deg, focus, second_look)
+                scene = Scene(cloud, project(cloud, kinds, axes, focus, settings.gripper))
+                watch.lap("maps")
+            grasps, removed, trace = self._search(scene, previous, second_look, watch)
+            if grasps:
+                return Plan(grasps, "", removed, watch.seconds, frame.valid_share, plane, trace)
         counts = ", ".join(f"{name}: {count}" for name, count in removed.items())
-        reason = "" if grasps else f"no candidate passed every check ({counts})"
-        return Plan(grasps, reason, removed, watch.seconds, frame.valid_share, plane, trace)
+        reason = f"no candidate passed every check ({counts})"
+        return Plan([], reason, removed, watch.seconds, frame.valid_share, plane, trace)
 
     def _search(
-        self, scene: Scene, previous: Sequence[Grasp], watch: _Stopwatch
+        self, scene: Scene, previous: Sequence[Grasp], second_look: bool, watch: _Stopwatch
     ) -> tuple[list[Grasp], dict[str, int], Trace]:
-        settings, tensors, trace = self.settings, scene.maps.tensors(self.device), Trace(scene)
-        descents = max(settings.chains, settings.max_grasps)
-        effort = 1 if settings.max_tilt_deg == 0 else _TILTED_EFFORT
-        for look in (effort, effort + _SECOND_LOOK):
-            count = max(settings.starts, descents, 2 * settings.max_grasps) * look
-            guesses, index = self._starts(scene, _SEEDS_A_START * count)
-            removed = {"no room for both fingers within the opening": _SEEDS_A_START * count - len(index)}
-            starts = prepare_starts(scene, settings, (guesses[:count], index[:count]), previous, removed)
-            watch.lap("starts")
-            if starts is not None:
-                longer = settings if look == effort else dataclasses.replace(settings, steps=2 * settings.steps)
-                chains = search(self.energy, tensors, starts, descents * min(look, 2), longer)
-                trace = Trace(scene, chains, starts.maps[chains.starts])
-                watch.lap("descent")
-                grasps = select(scene, settings, starts, chains, removed)
-                watch.lap("selection")
-                if grasps:
-                    return grasps, removed, trace
-        return [], removed, trace
+        settings = _effort(self.settings, second_look)
+        guesses, index = self._starts(scene, _SEEDS_A_START * settings.starts)
+        removed = {"no room for both fingers within the opening": _SEEDS_A_START * settings.starts - len(index)}
+        guessed = guesses[: settings.starts], index[: settings.starts]
+        starts = prepare_starts(scene, settings, guessed, previous, removed)
+        watch.lap("starts")
+        if starts is None:
+            return [], removed, Trace(scene)
+        chains = search(self.energy, scene.maps.tensors(self.device), starts, settings)
+        watch.lap("descent")
+        grasps = select(scene, settings, starts, chains, removed)
+        watch.lap("selection")
+        return grasps, removed, Trace(scene, chains, starts.maps[chains.starts])
 
     def _starts(self, scene: Scene, count: int) -> tuple[np.ndarray, np.ndarray]:
         return find_starts(scene.maps, self.settings.gripper, self.settings.margin, count)

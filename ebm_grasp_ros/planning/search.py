@@ -27,22 +27,22 @@ class Chains(NamedTuple):
 
 
 @torch.inference_mode()
-def search(energy: Energy, maps: Maps, starts: Starts, chains: int, settings: Settings) -> Chains:
+def search(energy: Energy, maps: Maps, starts: Starts, settings: Settings) -> Chains:
     """The starts go up to the device in one piece and the chains come down in one, with no waiting in between."""
     lower, upper = np.full_like(starts.grasps, -np.inf), np.full_like(starts.grasps, np.inf)
     lower[:, [X, Y]], upper[:, [X, Y]] = starts.grasps[:, :2] - _ROAM, starts.grasps[:, :2] + _ROAM
     lower[:, Z], lower[:, OPENING], upper[:, OPENING] = starts.lowest, MIN_OPENING, settings.gripper.max_opening
     extras = np.stack([starts.maps, starts.handicap, np.arange(len(lower))], 1)
     table = torch.from_numpy(np.concatenate([starts.grasps, lower, upper, extras], 1, dtype=np.float32))
-    result = search_on_device(energy, maps, table.to(maps.layers.device), chains, settings).cpu().numpy()
+    result = search_on_device(energy, maps, table.to(maps.layers.device), settings).cpu().numpy()
     return Chains(result[:, 0, 7].astype(int), result[..., :5], result[..., 5], result[..., 6])
 
 
-def search_on_device(energy: Energy, maps: Maps, table: torch.Tensor, chains: int, settings: Settings) -> torch.Tensor:
+def search_on_device(energy: Energy, maps: Maps, table: torch.Tensor, settings: Settings) -> torch.Tensor:
     """From rows of grasp, bounds, map, handicap, number (N, 18) to grasp, energy, score, number (C, S, 8)."""
-    if len(table) > chains:
+    if len(table) > settings.chains:
         ranking = energy.landscape(maps, settings.gripper, table[:, :5], table[:, 15].long()).energy(table[:, :5])
-        table = table[(ranking + table[:, 16]).topk(chains, largest=False).indices]
+        table = table[(ranking + table[:, 16]).topk(settings.chains, largest=False).indices]
     grasps, lower, upper, extras = table.split(5, 1)
     landscape = energy.landscape(maps, settings.gripper, grasps, extras[:, 0].long())
     paths, energies = descend(landscape, grasps, lower, upper, settings.steps)

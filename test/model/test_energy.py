@@ -87,5 +87,5 @@ def test_the_search_needs_no_value_from_its_device():
     empty = functools.partial(torch.empty, device="meta")
     maps = Maps(empty(2, 2, 64, 64), empty(2, 3), empty(2, 4))
     with torch.inference_mode():
-        chains = search_on_device(GripperEnergy().to("meta").eval(), maps, empty(40, 18), 8, Settings(steps=2))
+        chains = search_on_device(GripperEnergy().to("meta").eval(), maps, empty(40, 18), Settings(chains=8, steps=2))
     assert (chains.device.type, chains.shape) == ("meta", (8, 3, 8))

@@ -17,7 +17,7 @@ class StartsAlone(Planner):
     """No descent: the energy ranks many more geometric starts, and every one is checked."""
 
     def __init__(self, **keywords: Any) -> None:
-        super().__init__(**keywords | {"steps": 0, "starts": 200, "chains": 200})
+        super().__init__(**keywords | {"steps": 0, "starts": 160, "chains": 160})
 
 
 class RandomStarts(Planner):
