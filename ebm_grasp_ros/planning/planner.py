@@ -31,7 +31,7 @@ from ebm_grasp_ros.planning.support import find_support
 from ebm_grasp_ros.planning.targets import TARGET
 from ebm_grasp_ros.planning.threads import limited_threads
 
-_SEEDS_A_START = 2  # the hand fits around about half of the seeds
+_SEEDS_A_START = 3  # in clutter, the hand fits around few of the seeds
 
 
 @functools.lru_cache(maxsize=16)

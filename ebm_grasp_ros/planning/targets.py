@@ -57,7 +57,8 @@ def classify(cloud: Cloud) -> np.ndarray:
                 contents = _contents(plan.top, fixed, hull)
                 fixed[contents], solid[contents] = 0, 1
         fixed |= over ^ 1
-        solid &= cv2.erode((ground > -0.05).view(np.uint8), square(9))  # a table's or a tray's own edge
+        table = cv2.dilate((ground > -0.05).view(np.uint8), square(3))
+        solid &= cv2.erode(table, square(11))  # not a table's or a tray's own edge
     kinds = (solid ^ 1) * np.uint8(NOISE)
     kinds[fixed.view(bool)] = FOREIGN
     return np.asarray(kinds.take(plan.cells))
@@ -92,7 +93,9 @@ def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
         if floor == 0:
             fixed.put(cells[is_fixed[label]], 1)
             solid.put(cells[stands_out[label]], 1)
-            near_cut = cv2.dilate(near_cut, square(17))  # a hump this near the cut is part of what is cut
+            near_cut = cv2.dilate(near_cut, square(21))  # a hump on something fixed, this near the cut, is more of it
+            humps = (near_cut & cv2.dilate(fixed, square(5))).view(bool).take(cells)
+            fixed.put(cells[(np.bincount(label[humps], minlength=count) > 0)[label]], 1)
         else:
             fixed.put(cells[(stands_out & ~is_fixed)[label]], 0)
         if not fixed.take(cells).any():
