@@ -7,9 +7,13 @@ import math
 import numpy as np
 
 from ebm_grasp_ros.core.errors import CameraError, FrameError
+from ebm_grasp_ros.core.options import Option
 
 MAX_PIXELS = 4096 * 4096
 PLAUSIBLE_DEPTH = (0.05, 20.0)  # of the median, in metres
+DEPTH_SCALE = Option(
+    "depth_scale", 0.0, "Metres per unit of depth; 0 for 16-bit millimetres or float metres", (0.0, 1.0)
+)
 _FARTHEST = 65.5  # 65535 mm is how some drivers write "no reading"
 
 
@@ -55,12 +59,12 @@ class Frame:
         self.mask = None if mask is None else _check_mask(np.asarray(mask), self.shape)
 
         stride = self.stride_for(2500)
-        glimpse = self._depth[::stride, ::stride]
+        glimpse = self._depth[::stride, ::stride].astype(float)  # float16 cannot hold 65535
         readings = glimpse[(glimpse > 0) & (glimpse < np.inf) & (glimpse != 65535)]
         self.valid_share = readings.size / glimpse.size
         self.median_depth = 0.0
         if readings.size:
-            in_millimetres = readings.dtype.kind == "u"
+            in_millimetres = self._depth.dtype.kind == "u"
             median = float(np.partition(readings, readings.size // 2)[readings.size // 2])
             self.median_depth = median / 1000 if in_millimetres else median
             if not PLAUSIBLE_DEPTH[0] <= self.median_depth <= PLAUSIBLE_DEPTH[1]:

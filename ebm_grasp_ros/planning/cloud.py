@@ -85,6 +85,8 @@ def lift(frame: Frame, support: np.ndarray) -> Cloud:
         raise NoGraspError(f"a pixel spans {pixel * 1000:.0f} mm; the limit is {COARSEST_PIXEL * 1000:.0f} mm")
     stride = max(1, int(MAX_SPACING / pixel))
     depth, u, v = frame.sample(stride)
+    if min(depth.shape) < 5:  # all of it is edge, and OpenCV takes so small an image for a scalar
+        raise NoGraspError("the view is too narrow to hold an object")
     T_support_camera = support_frame(support)
     rotation, camera = T_support_camera[:3, :3].astype(np.float32), np.float32(support[3])
 

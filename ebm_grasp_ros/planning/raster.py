@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 import torch
 
+_REMAP_LIMIT = 32767  # OpenCV refuses a grid, or a result, with this many rows or columns
+
 
 @functools.cache
 def square(size: int) -> np.ndarray:
@@ -34,4 +36,7 @@ def raise_to(grid: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:
 def look_up(grid: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """The nearest cells' values (N, S) at `positions` (N, 2 S), float32 pairs of column and row."""
     pairs = positions.reshape(len(positions), -1, 2)
+    if max(*grid.shape, len(pairs)) >= _REMAP_LIMIT:
+        at = np.rint(pairs).astype(np.int32)
+        return np.asarray(grid[at[..., 1].clip(0, grid.shape[0] - 1), at[..., 0].clip(0, grid.shape[1] - 1)])
     return cv2.remap(grid, pairs, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]

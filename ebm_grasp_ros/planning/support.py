@@ -51,7 +51,8 @@ def _surface(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Points (3, N), their normals (3, N) towards the camera, and weights (N,) that favour the centre and sum to 1."""
     a, b = grid[:, 2:, 1:-1] - grid[:, :-2, 1:-1], grid[:, 1:-1, 2:] - grid[:, 1:-1, :-2]
     normals = (a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]).reshape(3, -1)
-    normals /= np.sqrt(np.square(normals).sum(0))
+    with np.errstate(divide="ignore", invalid="ignore"):  # depths next to zero
+        normals /= np.sqrt(np.square(normals).sum(0))
     points = grid[:, 1:-1, 1:-1].reshape(3, -1)
     keep = np.flatnonzero(points[2] > 0)
     if np.isfinite(normals[2, keep]).sum() < 30:

@@ -94,7 +94,7 @@ def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
             fixed.put(cells[is_fixed[label]], 1)
             solid.put(cells[stands_out[label]], 1)
             near_cut = cv2.dilate(near_cut, square(21))  # a hump on something fixed, this near the cut, is more of it
-            humps = (near_cut & cv2.dilate(fixed, square(5))).view(bool).take(cells)
+            humps = cv2.bitwise_and(near_cut, cv2.dilate(fixed, square(5))).view(bool).take(cells)
             fixed.put(cells[(np.bincount(label[humps], minlength=count) > 0)[label]], 1)
         else:
             fixed.put(cells[(stands_out & ~is_fixed)[label]], 0)

@@ -1,0 +1,45 @@
+"""Valid input at its limits gives a plan or a reason: never a crash, and never a warning."""
+
+import numpy as np
+import pytest
+from planning_scenes import BAR, TABLE, K, block, grips, render
+
+from ebm_grasp_ros import Planner
+from ebm_grasp_ros.planning.raster import look_up
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+@pytest.fixture(scope="module")
+def planner():
+    return Planner(device="cpu")
+
+
+@pytest.mark.parametrize(("rows", "count"), [(50, 100), (32767, 100), (50, 32767)])
+def test_look_up_has_no_size_limit(rows, count):
+    rng = np.random.default_rng(0)
+    grid, cells = rng.random((rows, 7), np.float32), rng.integers(-3, (10, rows + 3), (count, 2, 2))
+    positions = (cells + rng.uniform(-0.4, 0.4, cells.shape)).astype(np.float32).reshape(count, 4)
+    assert np.array_equal(look_up(grid, positions), grid[cells[..., 1].clip(0, rows - 1), cells[..., 0].clip(0, 6)])
+
+
+def test_a_second_look_for_the_most_grasps():
+    plan = Planner(device="cpu", max_grasps=256).plan(render([TABLE, block(0, 0, (0.2, 0.2, 0.05))])[0], K)
+    assert sum(plan.removed.values()) > 4000
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 1), (1, 4), (1, 200)])
+def test_a_sliver_of_an_image_gets_a_reason(planner, shape):
+    k = np.diag([max(shape) * 29.0] * 2 + [1])
+    for support in (None, (0, 0, -1, 0.15)):
+        plan = planner.plan(np.full(shape, 0.1, np.float32), k, support=support)
+        assert not plan.grasps and ("too narrow" if support else "too few pixels") in plan.reason
+
+
+@pytest.mark.parametrize(("dtype", "corner"), [(np.float16, 0), (np.float32, 1e-30)])
+def test_half_precision_and_depths_next_to_zero(planner, dtype, corner):
+    depth = render([TABLE, BAR], noise=0)[0].astype(dtype)
+    depth[:20, :20] = corner
+    plan = planner.plan(depth, K)
+    assert plan.support == pytest.approx([0, 0, -1, 0.7], abs=0.003)
+    assert all(grips(grasp, BAR, planner.settings.gripper) for grasp in plan.grasps)
