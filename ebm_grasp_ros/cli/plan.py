@@ -12,8 +12,8 @@ import numpy as np
 
 from ebm_grasp_ros.cli.flags import add_options, given
 from ebm_grasp_ros.core.errors import CameraError, GraspError
+from ebm_grasp_ros.core.frame import DEPTH_SCALE, Frame
 from ebm_grasp_ros.core.grasp import Plan
-from ebm_grasp_ros.core.options import Option
 from ebm_grasp_ros.core.rotations import quaternion_xyzw
 from ebm_grasp_ros.core.settings import Settings
 from ebm_grasp_ros.viz.table import format_table
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from ebm_grasp_ros.planning.planner import Planner
 
 HELP = "Plan grasps on one saved depth frame"
-DEPTH_SCALE = Option("depth_scale", 0.0, "Metres in one unit of depth; 0 for 16-bit mm and float metres", (0.0, 1.0))
 _PICTURE_SUFFIXES = {"plot": (".png", ".jpg", ".jpeg"), "animate": (".gif",)}
 
 
@@ -67,7 +66,6 @@ def _read_frame(args: argparse.Namespace, scale: float) -> tuple[np.ndarray, np.
     """Checked depth, intrinsics and mask, free of lens distortion."""
     from ebm_grasp_ros.cli.array_files import read_depth, read_mask
     from ebm_grasp_ros.cli.intrinsics import read_calibration
-    from ebm_grasp_ros.core.frame import Frame
     from ebm_grasp_ros.planning.lens import rectify
 
     depth = read_depth(args.frame, scale)

@@ -9,6 +9,7 @@ import numbers
 import numpy as np
 
 from ebm_grasp_ros.core.errors import SettingsError
+from ebm_grasp_ros.core.frame import DEPTH_SCALE
 from ebm_grasp_ros.core.options import Option, check_options, option, options
 from ebm_grasp_ros.core.settings import Settings
 from ebm_grasp_ros.core.workspace import Workspace
@@ -29,7 +30,7 @@ class NodeSettings:
     max_wait: float = option(1.0, "How long a frame waits for its calibration, mask or transform (s)", (0.01, 30.0))
     service_timeout: float = option(3.0, "How long plan_grasps waits for a result (s)", (0.1, 600.0))
     camera_timeout: float = option(2.0, "Silence after which the camera is reported missing (s)", (0.1, 3600.0))
-    depth_scale: float = option(0.0, "Metres per unit of depth; 0 for 16-bit millimetres or float metres", (0.0, 1.0))
+    depth_scale: float = option(DEPTH_SCALE.default, DEPTH_SCALE.help, DEPTH_SCALE.bounds)
     intrinsics: tuple[float, ...] = option(
         (0.0,) * 4, "fx, fy, cx, cy of the image as it arrives, in place of camera_info; zeros for none"
     )

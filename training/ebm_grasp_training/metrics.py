@@ -10,6 +10,7 @@ import torch
 from ebm_grasp_ros.model.energy import Energy
 from ebm_grasp_training.data.batches import ExampleSet
 from ebm_grasp_training.losses import batch_loss, has_both
+from ebm_grasp_training.tables import markdown_table
 
 BINS = 10
 ENOUGH_PLANNED = 200
@@ -120,6 +121,4 @@ def format_metrics(rows: dict[str, Metrics], title: str = "") -> str:
     for name, metrics in rows.items():
         figures = ("-" if x is None else str(x) if isinstance(x, int) else f"{x:.4f}" for x in metrics.values())
         cells.append([name, *figures])
-    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+    return markdown_table(cells)

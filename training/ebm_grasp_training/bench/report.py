@@ -13,6 +13,7 @@ import numpy as np
 
 from ebm_grasp_training.bench.clearing import Episode
 from ebm_grasp_training.files import write_text
+from ebm_grasp_training.tables import markdown_table
 
 _Z = 1.96
 
@@ -90,11 +91,7 @@ def _cell(value: Any) -> str:
 def format_rows(rows: Sequence[dict[str, Any]]) -> str:
     """A Markdown table."""
     columns = list(dict.fromkeys(itertools.chain(*rows)))
-    cells = [columns, *([_cell(row.get(name)) for name in columns] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = [" | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in cells]
-    lines.insert(1, " | ".join("-" * width for width in widths))
-    return "\n".join(f"| {line} |" for line in lines)
+    return markdown_table([columns, *([_cell(row.get(name)) for name in columns] for row in rows)])
 
 
 def write_logs(out: Path, episodes: Sequence[Episode], run: dict[str, Any]) -> None:
