@@ -53,9 +53,14 @@ def run(args: argparse.Namespace) -> None:
     if args.list:
         print(format_rows([{"suite": name} | {k: str(v) for k, v in vars(s).items()} for name, s in SUITES.items()]))
         return
-    for flag in ("suite", "attempts", "workers", "dump") if args.speed else ("frames", "rounds", "no_commands"):
-        if getattr(args, flag):
-            raise SettingsError(f"--{flag.replace('_', '-')} has no effect with{'' if args.speed else 'out'} --speed")
+    for applies, mode, flags in (
+        (args.speed, "with --speed", ("suite", "attempts", "workers", "dump")),
+        (not args.speed, "without --speed", ("frames", "rounds", "no_commands")),
+        (args.steadiness, "with --steadiness", ("suite", "workers", "dump", "out", "peer", "ablation")),
+    ):
+        for flag in flags:
+            if applies and getattr(args, flag):
+                raise SettingsError(f"--{flag.replace('_', '-')} has no effect {mode}")
     names = [name for text in args.suite or ["piles"] for name in text.split(",") if name]
     try:
         check_names(names, [*SUITES, "all"])

@@ -154,6 +154,7 @@ def test_speed_reports_stages_and_ratios(tmp_path, peers):
         (["--objects", "absent"], "not a folder"),
         (["--attempts", 0], "attempts is 0"),
         (["--frames", "."], "no effect without --speed"),
+        (["--steadiness", "--peer", "peers.py:air"], "no effect with --steadiness"),
         (["--speed", "--frames", "."], "no .npz frame"),
     ],
 )
