@@ -37,8 +37,8 @@ def approach_axes(max_tilt_deg: float, targets: np.ndarray, second_look: bool) -
 
 
 def hand_in_view(cloud: Cloud, gripper: Gripper, T_support_tips: np.ndarray) -> np.ndarray:
-    """Which hands (N, 4, 4) keep their fingers and palm where the camera has looked. Tilted maps cannot tell."""
+    """Which hands (N, 4, 4) keep fingers, palm and wrist where the camera has looked. Tilted maps cannot tell."""
     centres, sizes = gripper.boxes(gripper.max_opening)
-    corners = (centres[:3, None] + sizes[:3, None] * _CORNERS).reshape(-1, 3)
+    corners = (centres[:, None] + sizes[:, None] * _CORNERS).reshape(-1, 3)
     points = corners @ T_support_tips[:, :3, :3].transpose(0, 2, 1) + T_support_tips[:, None, :3, 3]
     return np.asarray(cloud.in_view(points).all(1))
