@@ -45,10 +45,10 @@ class Training(_Checked):
     init: str = option("", "Fine-tune this model: a model file, or 'shipped' (also meant by --init alone)")
     loss: str = option("logistic", "The reference network defaults to nce", choices=("logistic", "nce"))
     temperature: float = option(100.0, "Of the nce loss", (1e-4, 1e6))
-    epochs: int = option(10, "Passes over the training examples", (1, 10**5))
+    epochs: int = option(18, "Passes over the training examples", (1, 10**5))
     batch_size: int = option(1024, "Over all ranks; the reference network defaults to 512", (2, 2**20))
-    learning_rate: float = option(2e-3, "The reference network defaults to 1e-4, --init to 2e-4", (1e-9, 1e9))
-    weight_decay: float = option(0.05, "AdamW's; the reference network defaults to 0", (0.0, 10.0))
+    learning_rate: float = option(5e-3, "The reference network defaults to 1e-4, --init to 2e-4", (1e-9, 1e9))
+    weight_decay: float = option(0.1, "AdamW's; the reference network defaults to 0", (0.0, 10.0))
     schedule: str = option("cosine", "The reference network defaults to constant", choices=("cosine", "constant"))
     validation: float = option(0.1, "Share of the scenes that is held out", (0.001, 0.9))
     examples: int = option(0, "Use only this many examples, held-out ones included; 0 for all", (0, 10**12))
@@ -89,8 +89,8 @@ class Evaluation(_Checked):
 class Refinement(_Checked):
     """The loop of `refine`."""
 
-    scenes: int = option(4000, "Scenes labelled without a model, for the first training", (2, 10**8))
-    round_scenes: int = option(2000, "Scenes that each round adds, labelled on the last model's grasps", (1, 10**8))
-    rounds: int = option(4, "Most rounds", (1, 100))
+    scenes: int = option(3000, "Scenes labelled without a model, for the first training", (2, 10**8))
+    round_scenes: int = option(6000, "Scenes that each round adds, labelled on the last model's grasps", (1, 10**8))
+    rounds: int = option(3, "Most rounds", (1, 100))
     min_gain: float = option(0.005, "Stop once the held share of planned grasps gains less than this", (-1.0, 1.0))
     meshes: str = option("", "Folder of your own STL or OBJ meshes to drop")
