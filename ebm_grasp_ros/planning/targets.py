@@ -87,17 +87,16 @@ def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
         count, labels = cv2.connectedComponents(smooth & (top > floor), connectivity=8)
         label, height = labels.take(cells).astype(np.int64), top.take(cells)
         is_fixed = _judge(plan, cells, label, count)
-        is_fixed[label[near_cut.view(bool).take(cells)]] = True
+        only_cut = ~is_fixed & (np.bincount(label[near_cut.view(bool).take(cells)], minlength=count) > 0)
         summit = (height > max(floor + _PROMINENCE, 5.5 * cloud.noise)) & (rise.take(cells) < _STEP / 2)
         stands_out = np.bincount(label[summit], minlength=count) >= 2
         if floor == 0:
-            fixed.put(cells[is_fixed[label]], 1)
+            fixed.put(cells[(is_fixed | only_cut)[label]], 1)
             solid.put(cells[stands_out[label]], 1)
-            near_cut = cv2.dilate(near_cut, square(21))  # a hump on something fixed, this near the cut, is more of it
-            humps = cv2.bitwise_and(near_cut, cv2.dilate(fixed, square(5))).view(bool).take(cells)
-            fixed.put(cells[(np.bincount(label[humps], minlength=count) > 0)[label]], 1)
+            near_cut = cv2.dilate(near_cut, square(17))  # a hump this near the cut is part of what is cut
         else:
-            fixed.put(cells[(stands_out & ~is_fixed)[label]], 0)
+            fixed.put(cells[(stands_out & ~is_fixed & ~only_cut)[label]], 0)
+            near_cut.put(cells[only_cut[label]], 1)  # and so is all that rises from such a hump
         if not fixed.take(cells).any():
             break
     else:
