@@ -49,12 +49,13 @@ def classify(cloud: Cloud) -> np.ndarray:
 
     fixed, solid = _surfaces(cloud, plan)
     if fixed.any() or not (bare[[0, -1]].all() and bare[:, [0, -1]].all()):
+        fixed |= _missing_sides(plan.top, fixed)
         over = np.zeros_like(fixed)
         for outline in _stretches(plan, fixed, (centre - origin) / _CELL, reach / _CELL):
             hull = cv2.fillConvexPoly(np.zeros_like(fixed), cv2.convexHull(outline), 1)
             over |= hull
             if cv2.dilate(fixed, square(7))[outline[:, 0, 1], outline[:, 0, 0]].mean() > 0.9:  # walled in
-                contents = _contents(plan.top, fixed, hull)
+                contents = _contents(plan.top, fixed, hull, outline[:, 0])
                 fixed[contents], solid[contents] = 0, 1
         fixed |= over ^ 1
         table = cv2.dilate((ground > -0.05).view(np.uint8), square(3))
@@ -158,6 +159,18 @@ def _continues(cloud: Cloud, plan: _Plan, fixed: np.ndarray) -> np.ndarray:
     return np.asarray(result)
 
 
+def _missing_sides(top: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """A thin wall seen edge on falls into pieces. They lie on the convex outline of the rest of its rim, at its level."""
+    pieces = np.zeros_like(fixed)
+    for outline in cv2.findContours(fixed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        hull = cv2.convexHull(outline)
+        area = cv2.contourArea(hull)
+        if area * _CELL**2 > 0.015 and cv2.contourArea(outline) < 0.6 * area:
+            level = np.median(cv2.dilate(top * fixed, square(5))[outline[:, 0, 1], outline[:, 0, 0]])
+            pieces |= cv2.polylines(np.zeros_like(fixed), [hull], True, 1, 7) & (np.abs(top - level) < 0.25 * level)
+    return pieces
+
+
 def _stretches(plan: _Plan, fixed: np.ndarray, centre: np.ndarray, reach: float) -> list[np.ndarray]:
     """Outlines of the support's main stretches, with what stands on them, as far as fixed things allow."""
     region = ((plan.bare | (plan.top > 0)) & (cv2.dilate(fixed, square(3)) == 0)).view(np.uint8)
@@ -168,7 +181,7 @@ def _stretches(plan: _Plan, fixed: np.ndarray, centre: np.ndarray, reach: float)
     return [outline for outline, merit in zip(outer, merits, strict=True) if merit > 0.1 * max(merits)]
 
 
-def _contents(top: np.ndarray, fixed: np.ndarray, hull: np.ndarray) -> np.ndarray:
+def _contents(top: np.ndarray, fixed: np.ndarray, hull: np.ndarray, outline: np.ndarray) -> np.ndarray:
     """What leans on a bin's wall, and so shares its surface.
 
     A bin's floor is convex, so what juts over it below the rim is no part of the bin, unless something tall reaches in.
@@ -176,7 +189,6 @@ def _contents(top: np.ndarray, fixed: np.ndarray, hull: np.ndarray) -> np.ndarra
     inside = (cv2.erode(hull, square(3)) & fixed).view(bool)
     if not inside.any():
         return inside
-    heights = top[fixed.view(bool)]
-    rim = min(np.partition(heights, len(heights) * 3 // 4)[len(heights) * 3 // 4], 0.25)
+    rim = np.median(cv2.dilate(top * fixed, square(21))[outline[:, 1], outline[:, 0]])
     reaching_in = cv2.dilate((inside & (top > rim + 0.06)).view(np.uint8), square(21))
     return np.asarray(inside & (top < rim - 0.005) & (reaching_in == 0))

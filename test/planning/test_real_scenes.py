@@ -21,6 +21,7 @@ STRUCTURE = {
     "robot": [TABLE, block(0.4, 0, (0.4, 0.05, 0.05), base=0.2), block(0.17, 0, (0.06, 0.04, 0.05), base=0.13)],
     "cut by the edge": [TABLE, block(0.33, 0.05, (0.3, 0.03, 0.03))],
     "cut mound": [TABLE, *(block(0.4 - 0.009 * i, 0, (0.34 - 0.018 * i, 0.04, 0.005 * i)) for i in range(4, 15))],
+    "broken rim": [TABLE, *bin_walls(height=0.05)[1:], *(block(x, -0.15, (0.08, 0.006, 0.05)) for x in (-0.1, 0.1))],
     "rail": [TABLE, block(0, 0.15, (0.5, 0.03, 0.03))],
     "beyond the table": [FLOOR, SMALL_TABLE, block(0.29, 0, (0.03, 0.08, 0.65), base=-0.6)],
 }

@@ -26,6 +26,7 @@ NOISES = {"stereo": 0.6, "tof": 0.22, "clean": 0.18}
 ENDGAMES = 0.4  # the share of scenes whose easy objects are gone
 OVERSIZED = 0.25  # the share of piles with objects that may be too wide for the hand
 RIPPLED = 0.2  # the share of views from a sensor that sees mounds in a flat table
+STEEP = 0.35  # the share of other scenes that are planned on from a steep camera
 VIEW_SIZE = (320, 240)
 SIMULATED, SCREENED = 32, 24  # attempts a scene that need dynamics, and that geometry alone settles
 FRICTION, HAND_ERROR = (0.25, 0.8), 0.0012
@@ -36,14 +37,13 @@ def label_scene(rng: Generator, planner: Planner | None, shapes: Sequence[Shape]
     gripper, layout = _random_gripper(rng), _draw(rng, LAYOUTS)
     if shapes is not None and layout in ("packed", "upright"):
         layout = "pile"  # the user's objects may not stand
-    if shapes is None and layout in ("single", "pile") and rng.random() < OVERSIZED:
-        shapes = [procedural(rng, opening=gripper.max_opening) for _ in range(5)]
-        shapes += [procedural(rng, kind, 3 * gripper.max_opening) for kind in ("box", "box", "cylinder", None, None)]
+    if shapes is None and layout in ("single", "pile"):
+        shapes = _harder_shapes(rng, gripper.max_opening)
     world = make_scene(rng, layout, gripper, shapes=shapes, distractors=rng.random() < 0.25)
     upright = layout == "upright"
     tilted = upright or rng.random() < (0.7 if layout == "bin_walls" else 0.15)
     max_tilt_deg = tilted * (90.0 if upright or rng.random() < 0.25 else 45.0)
-    camera = random_camera(rng, rng.uniform(45, 65) if upright else None, size=VIEW_SIZE)
+    camera = random_camera(rng, rng.uniform(40, 65) if upright or rng.random() < STEEP else None, size=VIEW_SIZE)
     if planner is not None:
         planner = planner.with_settings(gripper=gripper, max_tilt_deg=max_tilt_deg, min_score=0.0, chains=24)
         if rng.random() < ENDGAMES:
@@ -69,12 +69,20 @@ def _random_gripper(rng: Generator) -> Gripper:
     share = rng.random()
     if share < 0.4:
         return Gripper()
-    if share < 0.72:
+    if share < 0.8:
         return PRESETS[str(rng.choice(list(PRESETS)))]
     size = {name: rng.uniform(*bounds) for name, bounds in TRAINED_RANGES.items()}
     size["tip_advance"] = min(size["tip_advance"], 0.4 * size["finger_length"]) * (rng.random() < 0.4)
     palm_length = size["max_opening"] + 2 * size["finger_thickness"] + rng.uniform(0, 0.03)
     return Gripper(**size, palm_length=palm_length, palm_width=rng.uniform(0.04, 0.08))
+
+
+def _harder_shapes(rng: Generator, opening: float) -> list[Shape]:
+    """Objects for a pile: some with rounded edges and, at times, some too wide for the hand."""
+    shapes = [procedural(rng, kind, opening) for kind in [None] * 7 + ["cushion"] * 3]
+    if rng.random() < OVERSIZED:
+        shapes[:5] = [procedural(rng, kind, 3 * opening) for kind in ("box", "box", "cylinder", None, None)]
+    return shapes
 
 
 def _take_easy_objects(world: World, planner: Planner, view: View) -> None:

@@ -33,6 +33,15 @@ def _box(rng: Generator) -> list[Part]:
     return [box(rng.uniform((0.03, 0.02, 0.015), (0.16, 0.075, 0.07)))]
 
 
+def _cushion(rng: Generator) -> list[Part]:
+    """A box with rounded edges, on which a shallow pinch slips."""
+    half = rng.uniform((0.025, 0.015, 0.006), (0.08, 0.036, 0.03))
+    radius = min(rng.uniform(0.003, 0.014), 0.9 * half.min())
+    corners = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
+    bulges = radius * np.vstack([np.eye(3), np.full(3, 0.62)])
+    return [hull((corners[:, None] * (half - radius + bulges)).reshape(-1, 3))]
+
+
 def _cylinder(rng: Generator) -> list[Part]:
     radius, taper = rng.uniform(0.012, 0.037), min(1.0, rng.uniform(0.5, 2.0))
     return [lathe([(radius, 0), (radius * taper, rng.uniform(0.025, 0.14))], rng.choice([6, 16, 20, 20]))]
@@ -195,6 +204,7 @@ KINDS: dict[str, tuple[Callable[[Generator], list[Part]], float]] = {
     "tall": (_tall, 2),
     "heavy": (lambda rng: (_tool, _long, _box, _bottle)[rng.integers(4)](rng), 4),
     "capped": (_capped, 0),
+    "cushion": (_cushion, 0),
 }
 
 
