@@ -160,7 +160,7 @@ def _continues(cloud: Cloud, plan: _Plan, fixed: np.ndarray) -> np.ndarray:
 
 
 def _missing_sides(top: np.ndarray, fixed: np.ndarray) -> np.ndarray:
-    """A thin wall seen edge on falls into pieces. They lie on the convex outline of the rest of its rim, at its level."""
+    """A thin wall seen edge on falls into pieces. They lie on the convex outline of the rim, at its level."""
     pieces = np.zeros_like(fixed)
     for outline in cv2.findContours(fixed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         hull = cv2.convexHull(outline)
