@@ -178,3 +178,11 @@ def test_steadiness_tells_a_still_scene_from_a_moving_one(capsys):
         [float(cell.strip(" %")) for cell in line.split("|")[1:-1]] for line in capsys.readouterr().out.splitlines()[2:]
     )
     assert still[:2] == [0, 30] and still[2] > moving[2] and moving[3] > 80
+
+
+def test_a_refused_frame_ends_the_scene_with_its_reason():
+    def in_millimetres(depth, k):
+        return Planner().plan(depth * 1000, k)
+
+    (episode,) = run_suite(Contest([Contender("wrong units", in_millimetres)]), "piles", attempts=1)
+    assert episode.stop == "nothing offered" and "implausible" in episode.reason

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from ebm_grasp_ros.core.errors import FrameError
+from ebm_grasp_ros.core.grasp import Plan
 from ebm_grasp_ros.core.settings import Settings
 from ebm_grasp_training import parallel
 from ebm_grasp_training.bench.contenders import Contender, PlanFunction, offered
@@ -71,7 +73,10 @@ class _Referee:
             depth, ids = stage.look()
             frame = {"depth": depth, "K": stage.k, "ids": ids, "T_world_camera": stage.T_world_camera}
             start = time.perf_counter()
-            result = plan(depth.copy(), stage.k.copy())
+            try:
+                result = plan(depth.copy(), stage.k.copy())
+            except FrameError as error:  # as in the node; here a wall or the robot can cover the lens
+                result = Plan([], str(error))
             seconds = time.perf_counter() - start
             grasps, reason = offered(result)
             if not grasps:
