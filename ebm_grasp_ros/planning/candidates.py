@@ -16,7 +16,7 @@ from ebm_grasp_ros.planning.scene import Scene
 
 # In units of energy, which are about log-odds.
 TILT_HANDICAP = 1.0  # a radian
-LEADER_BONUS = 1.5  # a rival must be this much better than last frame's best grasp to replace it
+LEADER_BONUS = 2.0  # a rival must be this much better than last frame's best grasp to replace it
 _RIM = 0.08  # of a map, where no target lies
 
 

@@ -16,7 +16,7 @@ from ebm_grasp_ros.planning.scene import Scene
 from ebm_grasp_ros.planning.search import Chains
 
 TWIN_DISTANCE, TWIN_ANGLE = 0.010, math.radians(20)
-STAY_BONUS = 0.7  # last frame's best grasp moves only to gain this much energy
+STAY_BONUS = 1.2  # last frame's best grasp moves only to gain this much energy
 
 
 def select(scene: Scene, settings: Settings, starts: Starts, chains: Chains, removed: dict[str, int]) -> list[Grasp]:

@@ -7,6 +7,7 @@ import pytest
 import trimesh
 from scipy.stats import binomtest
 
+from ebm_grasp_ros import Planner
 from ebm_grasp_ros.cli.main import main
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.core.presets import PRESETS
