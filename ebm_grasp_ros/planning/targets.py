@@ -55,7 +55,7 @@ def classify(cloud: Cloud) -> np.ndarray:
             hull = cv2.fillConvexPoly(np.zeros_like(fixed), cv2.convexHull(outline), 1)
             over |= hull
             if cv2.dilate(fixed, square(7))[outline[:, 0, 1], outline[:, 0, 0]].mean() > 0.9:  # walled in
-                contents = _contents(plan.top, fixed, hull, outline[:, 0])
+                contents = _contents(plan.top, fixed, hull, outline)
                 fixed[contents], solid[contents] = 0, 1
         fixed |= over ^ 1
         table = cv2.dilate((ground > -0.05).view(np.uint8), square(3))
@@ -159,6 +159,11 @@ def _continues(cloud: Cloud, plan: _Plan, fixed: np.ndarray) -> np.ndarray:
     return np.asarray(result)
 
 
+def _level_along(outline: np.ndarray, heights: np.ndarray, size: int) -> float:
+    """The median, along an outline, of the greatest height in a square of `size` cells."""
+    return float(np.median(cv2.dilate(heights, square(size))[outline[:, 0, 1], outline[:, 0, 0]]))
+
+
 def _missing_sides(top: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     """A thin wall seen edge on falls into pieces. They lie on the convex outline of the rim, at its level."""
     pieces = np.zeros_like(fixed)
@@ -166,7 +171,7 @@ def _missing_sides(top: np.ndarray, fixed: np.ndarray) -> np.ndarray:
         hull = cv2.convexHull(outline)
         area = cv2.contourArea(hull)
         if area * _CELL**2 > 0.015 and cv2.contourArea(outline) < 0.6 * area:
-            level = np.median(cv2.dilate(top * fixed, square(5))[outline[:, 0, 1], outline[:, 0, 0]])
+            level = _level_along(outline, top * fixed, 5)
             pieces |= cv2.polylines(np.zeros_like(fixed), [hull], True, 1, 7) & (np.abs(top - level) < 0.25 * level)
     return pieces
 
@@ -189,6 +194,6 @@ def _contents(top: np.ndarray, fixed: np.ndarray, hull: np.ndarray, outline: np.
     inside = (cv2.erode(hull, square(3)) & fixed).view(bool)
     if not inside.any():
         return inside
-    rim = np.median(cv2.dilate(top * fixed, square(21))[outline[:, 1], outline[:, 0]])
+    rim = _level_along(outline, top * fixed, 21)
     reaching_in = cv2.dilate((inside & (top > rim + 0.06)).view(np.uint8), square(21))
     return np.asarray(inside & (top < rim - 0.005) & (reaching_in == 0))
