@@ -40,6 +40,11 @@ class Gripper:
         cos, sin = np.cos(np.radians(self.tool_yaw_deg)), np.sin(np.radians(self.tool_yaw_deg))
         return np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, -self.tool_offset], [0, 0, 0, 1]])
 
+    @property
+    def T_tool_tips(self) -> np.ndarray:
+        """Its inverse: a grasp's pose times this is that of the fingertips."""
+        return np.linalg.inv(self.T_tips_tool)
+
     def boxes(self, width: float) -> tuple[np.ndarray, np.ndarray]:
         """Centres (4, 3) and sizes (4, 3) in the tips frame of both fingers, the palm and the wrist, at an opening."""
         length = self.finger_length - self.tip_advance * width / self.max_opening

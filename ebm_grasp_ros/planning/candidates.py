@@ -65,7 +65,7 @@ def prepare_starts(
 def _carry_over(scene: Scene, gripper: Gripper, previous: Sequence[Grasp]) -> tuple[np.ndarray, ...]:
     """Each grasp on the map nearest to its approach; that map; and whether it still lies near a target."""
     maps = scene.maps
-    poses = scene.cloud.T_support_camera @ [grasp.pose for grasp in previous] @ np.linalg.inv(gripper.T_tips_tool)
+    poses = scene.cloud.T_support_camera @ [grasp.pose for grasp in previous] @ gripper.T_tool_tips
     nearest = (poses[:, :3, 2] @ maps.T_support_map[:, :3, 2].T).argmin(1)
     grasps = maps.grasps(poses, np.minimum([grasp.width for grasp in previous], gripper.max_opening), nearest)
     size = np.array(maps.padded.shape[:0:-1]) * CELL

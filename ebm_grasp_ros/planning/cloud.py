@@ -30,7 +30,7 @@ class Cloud:
     noise: float  # deviation of the support's pixels from the plane
     raised: float  # the least height that is not taken for the support
     heights: np.ndarray  # image; a hole has the greatest height that it may hide
-    depths: np.ndarray  # image; the same as depths, ending at the support
+    depths: np.ndarray  # image; the depth of each of those heights, or of the support if that is nearer
     points: np.ndarray  # every raised pixel; the measured ones come first
     pixels: np.ndarray  # flat index of each
     measured: int

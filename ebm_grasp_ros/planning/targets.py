@@ -24,7 +24,7 @@ _RIM_LENGTH, _RIM_WIDTH, _RIM_HEIGHT = 0.25, 0.03, 0.03
 _HIGH, _OVERHEAD = 0.08, 0.16
 
 
-class _Plan(NamedTuple):
+class _Grid(NamedTuple):
     """The scene from above, on a coarse grid."""
 
     cells: np.ndarray  # the cell of each measured point
@@ -42,27 +42,27 @@ def classify(cloud: Cloud) -> np.ndarray:
     shape = (int(size[1] / _CELL) + 1, int(size[0] / _CELL) + 1)
     ground = cloud.ground(origin, _CELL, shape, -1.0)
     bare = np.abs(ground) < 2 * cloud.raised
-    plan = _Plan(cell_index(points[:2], origin, _CELL, shape), np.zeros(shape, "f4"), bare, np.ones(shape, np.uint8))
-    raise_to(plan.top, plan.cells, points[2])
-    plan.cut[1:-1, 1:-1] = 0
-    plan.cut.put(plan.cells[cloud.cut], 1)
+    grid = _Grid(cell_index(points[:2], origin, _CELL, shape), np.zeros(shape, "f4"), bare, np.ones(shape, np.uint8))
+    raise_to(grid.top, grid.cells, points[2])
+    grid.cut[1:-1, 1:-1] = 0
+    grid.cut.put(grid.cells[cloud.cut], 1)
 
-    fixed, solid = _surfaces(cloud, plan)
+    fixed, solid = _surfaces(cloud, grid)
     if fixed.any() or not (bare[[0, -1]].all() and bare[:, [0, -1]].all()):
-        fixed |= _missing_sides(plan.top, fixed)
+        fixed |= _missing_sides(grid.top, fixed)
         over = np.zeros_like(fixed)
-        for outline in _stretches(plan, fixed, (centre - origin) / _CELL, reach / _CELL):
+        for outline in _stretches(grid, fixed, (centre - origin) / _CELL, reach / _CELL):
             hull = cv2.fillConvexPoly(np.zeros_like(fixed), cv2.convexHull(outline), 1)
             over |= hull
             if cv2.dilate(fixed, square(7))[outline[:, 0, 1], outline[:, 0, 0]].mean() > 0.9:  # walled in
-                contents = _contents(plan.top, fixed, hull, outline)
+                contents = _contents(grid.top, fixed, hull, outline)
                 fixed[contents], solid[contents] = 0, 1
         fixed |= over ^ 1
         table = cv2.dilate((ground > -0.05).view(np.uint8), square(3))
         solid &= cv2.erode(table, square(11))  # not a table's or a tray's own edge
     kinds = (solid ^ 1) * np.uint8(NOISE)
     kinds[fixed.view(bool)] = FOREIGN
-    return np.asarray(kinds.take(plan.cells))
+    return np.asarray(kinds.take(grid.cells))
 
 
 def _planned_area(cloud: Cloud) -> tuple[np.ndarray, float]:
@@ -74,20 +74,20 @@ def _planned_area(cloud: Cloud) -> tuple[np.ndarray, float]:
     return ray[:2] * distance, float(min(max(distance, 0.5), 1.5))
 
 
-def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
+def _surfaces(cloud: Cloud, grid: _Grid) -> tuple[np.ndarray, np.ndarray]:
     """Masks of what is fixed, and of what is large enough not to be noise; each with the steep flanks below it."""
-    top = plan.top
+    top = grid.top
     rise = cv2.dilate(top, square(3)) - top
     # Cells at the foot of a step belong to no surface, so neighbours that remain differ by less than the step.
     smooth = ((top > 0) & (rise < _STEP + 2 * cloud.noise)).view(np.uint8)
-    cells, near_cut = np.flatnonzero(smooth.view(bool)), cv2.dilate(plan.cut, square(3))
+    cells, near_cut = np.flatnonzero(smooth.view(bool)), cv2.dilate(grid.cut, square(3))
     fixed, solid = np.zeros_like(smooth), np.zeros_like(smooth)
 
     for floor in _FLOORS:
         cells = cells[top.take(cells) > floor]
         count, labels = cv2.connectedComponents(smooth & (top > floor), connectivity=8)
         label, height = labels.take(cells).astype(np.int64), top.take(cells)
-        is_fixed = _judge(plan, cells, label, count)
+        is_fixed = _judge(grid, cells, label, count)
         only_cut = ~is_fixed & (np.bincount(label[near_cut.view(bool).take(cells)], minlength=count) > 0)
         summit = (height > max(floor + _PROMINENCE, 5.5 * cloud.noise)) & (rise.take(cells) < _STEP / 2)
         stands_out = np.bincount(label[summit], minlength=count) >= 2
@@ -104,24 +104,24 @@ def _surfaces(cloud: Cloud, plan: _Plan) -> tuple[np.ndarray, np.ndarray]:
         for _ in range(2):
             joins = (height > _HIGH) & (fixed.take(cells) == 0)
             if joins.any():
-                joins &= _continues(cloud, plan, fixed).take(cells)
+                joins &= _continues(cloud, grid, fixed).take(cells)
             if not joins.any():
                 break
             fixed.put(cells[(np.bincount(label[joins], minlength=count) > 0)[label]], 1)
-    flanks = (cv2.dilate(fixed, square(5)) | plan.cut) & (smooth ^ 1) & (top > 0)
+    flanks = (cv2.dilate(fixed, square(5)) | grid.cut) & (smooth ^ 1) & (top > 0)
     return fixed | flanks, cv2.dilate(solid, square(5))
 
 
-def _judge(plan: _Plan, cells: np.ndarray, label: np.ndarray, count: int) -> np.ndarray:
+def _judge(grid: _Grid, cells: np.ndarray, label: np.ndarray, count: int) -> np.ndarray:
     """Which of `count` surfaces are too large, too high, floating or rims. `label` is that of each of `cells`."""
-    at, height = np.array(np.divmod(cells.astype(np.int32), plan.top.shape[1]), np.float32), plan.top.take(cells)
+    at, height = np.array(np.divmod(cells.astype(np.int32), grid.top.shape[1]), np.float32), grid.top.take(cells)
     reach = np.full((4, count), -1e4, np.float32)
     raise_to(reach, (label + count * np.arange(4)[:, None]).ravel(), np.concatenate([at, -at]).ravel())
     length = np.hypot(*np.maximum(reach[:2] + reach[2:] + 1, 0)) * _CELL
     size = np.maximum(np.bincount(label, minlength=count), 1)
     level = np.bincount(label, height, count) / size
     floats = (
-        (level > _HIGH) & (length > 0.03) & (np.bincount(label[plan.bare.take(cells)], minlength=count) > 0.9 * size)
+        (level > _HIGH) & (length > 0.03) & (np.bincount(label[grid.bare.take(cells)], minlength=count) > 0.9 * size)
     )
     is_fixed = (length > MAX_LENGTH) | (level > MAX_HEIGHT) | floats
     for i in np.flatnonzero((length > _RIM_LENGTH) & ~is_fixed):
@@ -139,23 +139,23 @@ def _is_rim(xy: np.ndarray, height: np.ndarray) -> bool:
     return bool(thin and height.mean() > _RIM_HEIGHT and height.std() < 0.005)
 
 
-def _continues(cloud: Cloud, plan: _Plan, fixed: np.ndarray) -> np.ndarray:
+def _continues(cloud: Cloud, grid: _Grid, fixed: np.ndarray) -> np.ndarray:
     """Cells that may be more of a fixed thing, as a piece of a broken rim is, or a robot's hand under its arm.
 
     They lie beside it at about its height or, if it is overhead, are joined to it high up or partly hidden by it.
     """
-    beside = cv2.dilate(plan.top * fixed, square(7))
-    result = np.abs(beside - plan.top) < 0.25 * plan.top
+    beside = cv2.dilate(grid.top * fixed, square(7))
+    result = np.abs(beside - grid.top) < 0.25 * grid.top
     pixels, height = cloud.pixels[: cloud.measured], cloud.points[2, : cloud.measured]
-    overhead = fixed.view(bool).take(plan.cells) & (height > _OVERHEAD)
+    overhead = fixed.view(bool).take(grid.cells) & (height > _OVERHEAD)
     if overhead.any():
-        count, labels = cv2.connectedComponents((plan.top > 0.75 * _OVERHEAD).view(np.uint8))
-        result |= (np.bincount(labels.take(plan.cells[overhead]), minlength=count) > 0).take(
+        count, labels = cv2.connectedComponents((grid.top > 0.75 * _OVERHEAD).view(np.uint8))
+        result |= (np.bincount(labels.take(grid.cells[overhead]), minlength=count) > 0).take(
             np.asarray(labels, np.int32)
         )
         screen = np.zeros_like(cloud.heights)
         screen.put(pixels[overhead], height[overhead])
-        result.put(plan.cells[cv2.dilate(screen, square(7)).take(pixels) > height], True)
+        result.put(grid.cells[cv2.dilate(screen, square(7)).take(pixels) > height], True)
     return np.asarray(result)
 
 
@@ -176,9 +176,9 @@ def _missing_sides(top: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     return pieces
 
 
-def _stretches(plan: _Plan, fixed: np.ndarray, centre: np.ndarray, reach: float) -> list[np.ndarray]:
+def _stretches(grid: _Grid, fixed: np.ndarray, centre: np.ndarray, reach: float) -> list[np.ndarray]:
     """Outlines of the support's main stretches, with what stands on them, as far as fixed things allow."""
-    region = ((plan.bare | (plan.top > 0)) & (cv2.dilate(fixed, square(3)) == 0)).view(np.uint8)
+    region = ((grid.bare | (grid.top > 0)) & (cv2.dilate(fixed, square(3)) == 0)).view(np.uint8)
     outlines, family = cv2.findContours(region, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     outer = [outline for i, outline in enumerate(outlines) if len(outline) > 20 and family[0, i, 3] < 0]
     away = [max(0, -cv2.pointPolygonTest(outline, centre.tolist(), True)) / (0.2 * reach) for outline in outer]

@@ -28,7 +28,7 @@ def marker_array(header: Header, markers: Sequence[Marker] = ()) -> MarkerArray:
 
 def hands(grasps: Sequence[Grasp], gripper: Gripper) -> list[Marker]:
     """Both fingers and the palm of each grasp, at its opening. The best is the most solid, and can be shown alone."""
-    markers, T_tool_tips = [], np.linalg.inv(gripper.T_tips_tool)
+    markers, T_tool_tips = [], gripper.T_tool_tips
     for rank, grasp in enumerate(grasps):
         centres, sizes = gripper.boxes(grasp.width)
         T_tips_parts = np.tile(np.eye(4), (3, 1, 1))
@@ -48,7 +48,7 @@ def energy(explanation: Explanation, T_output_camera: np.ndarray, gripper: Gripp
     for shade, level in itertools.groupby(lines, lambda line: line.shade):
         ends = [point for line in level for pair in itertools.pairwise(_points(line.points)) for point in pair]
         markers.append(_marker("contours", Marker.LINE_LIST, pose, (0.001, 0, 0), (*energy_colour(shade), 1), ends))
-    paths = (explanation.path_poses @ np.linalg.inv(gripper.T_tips_tool))[:_MAX_PATHS, :, :3, 3]
+    paths = (explanation.path_poses @ gripper.T_tool_tips)[:_MAX_PATHS, :, :3, 3]
     for path, scores in zip(paths, explanation.path_scores, strict=False):
         if len(path) > 1:
             colour = (*score_colour(scores.max()), 1)

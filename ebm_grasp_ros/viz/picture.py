@@ -75,7 +75,7 @@ def draw_hand(
 
 def _place(gripper: Gripper, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
     """`points` (N, 3) of the tips frame in the optical frame (..., N, 3), for tool `poses` (..., 4, 4)."""
-    T_camera_tips = poses @ np.linalg.inv(gripper.T_tips_tool)
+    T_camera_tips = poses @ gripper.T_tool_tips
     return np.asarray(points @ T_camera_tips[..., :3, :3].swapaxes(-1, -2) + T_camera_tips[..., None, :3, 3])
 
 

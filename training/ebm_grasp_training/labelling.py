@@ -89,7 +89,7 @@ def _take_easy_objects(world: World, planner: Planner, view: View) -> None:
     """A planner takes the easy objects first, and fails on those that are left. Skip ahead to them."""
     with contextlib.suppress(GraspError):
         plan = planner.with_settings(max_grasps=24).plan(view.depth, view.k, support=view.T_world_camera[2])
-        T_tool_tips = np.linalg.inv(world.gripper.T_tips_tool)
+        T_tool_tips = world.gripper.T_tool_tips
         jaws = [world.between(view.T_world_camera @ grasp.pose @ T_tool_tips, grasp.width) for grasp in plan.grasps]
         easiest_first = list(dict.fromkeys(np.concatenate(jaws).tolist())) if jaws else []
         if taken := easiest_first[: world.remaining - 2 + (world.remaining < 4)]:

@@ -59,7 +59,7 @@ def planners_own(rng: Generator, planner: Planner, view: View) -> list[Proposals
         return []
     scene, chains, index = plan.trace
     offered = plan.grasps[:1] + [grasp for grasp in plan.grasps[1:] if rng.random() < 0.3]
-    poses = np.reshape([grasp.pose for grasp in offered], (-1, 4, 4)) @ np.linalg.inv(gripper.T_tips_tool)
+    poses = np.reshape([grasp.pose for grasp in offered], (-1, 4, 4)) @ gripper.T_tool_tips
     widths = np.array([grasp.width for grasp in offered])
     ends = chains.paths[np.arange(len(index)), chains.energies.argmin(1)]
     chosen = np.concatenate([rng.permutation(len(index)), rng.choice(len(index), 12)])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ebm_grasp_ros.core.settings import Settings
 from ebm_grasp_ros.model.maps import CELL
 from ebm_grasp_ros.planning.planner import Planner
 from ebm_grasp_ros.planning.scene import Scene
@@ -24,7 +25,7 @@ class RandomStarts(Planner):
     """No walk: starts lie on the targets at any angle, depth and opening, and descend for one step more."""
 
     def __init__(self, **keywords: Any) -> None:
-        super().__init__(**keywords | {"steps": Planner(**keywords).settings.steps + 1})
+        super().__init__(**keywords | {"steps": Settings.from_keywords(**keywords).steps + 1})
 
     def _starts(self, scene: Scene, count: int) -> tuple[np.ndarray, np.ndarray]:
         index, row, column = seeds(scene.maps, count)

@@ -48,7 +48,7 @@ class Contender:
         source = _import(self.source) if isinstance(self.source, str) else self.source or Planner
         if isinstance(source, type) and issubclass(source, Planner):
             planner = source(**keywords)
-            return planner.plan, np.linalg.inv(planner.settings.gripper.T_tips_tool)
+            return planner.plan, planner.settings.gripper.T_tool_tips
         return source, None
 
 

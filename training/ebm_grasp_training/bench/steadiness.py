@@ -32,7 +32,7 @@ def measure(contest: Contest, scenes: int) -> list[dict[str, Any]]:
 
 def _follow(planner: Planner, stage: Stage, speed: float) -> np.ndarray:
     """(FRAMES - 1, 3): each frame's best grasp against that of the frame before. A frame without one fails all."""
-    T_tool_tips = np.linalg.inv(planner.settings.gripper.T_tips_tool)
+    T_tool_tips = planner.settings.gripper.T_tool_tips
     grasps: list[Grasp] = []
     before, rows = None, []
     for _ in range(FRAMES):

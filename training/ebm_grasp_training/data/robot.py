@@ -47,7 +47,7 @@ def add_attempt(
     frame, hand = Frame(depth, k), Settings.from_keywords(gripper=gripper).gripper
     if not 0 < grasp.width <= hand.max_opening + 1e-6:
         raise DataError(f"the grasp's width is {grasp.width}; expected metres, up to this gripper's {hand.max_opening}")
-    T_camera_tips = _rigid(grasp.pose) @ np.linalg.inv(hand.T_tips_tool)
+    T_camera_tips = _rigid(grasp.pose) @ hand.T_tool_tips
     u, v, z = frame.k @ T_camera_tips[:3, 3]
     if not (0 < z < MAX_RANGE and 0 <= u / z < frame.shape[1] and 0 <= v / z < frame.shape[0]):
         raise DataError("the grasp's fingertips are out of view; expected its pose in the optical frame, in metres")
