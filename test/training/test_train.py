@@ -19,6 +19,13 @@ from ebm_grasp_ros.model.files import load_model
 from ebm_grasp_training import trainer
 
 QUICK = ["--batch-size=32", "--precision=fp32", "--device=cpu", "--threads=1"]
+# A thread of gloo's that outlives the command can abort the interpreter as it exits.
+LEAVES_NO_THREAD = """
+from pathlib import Path
+from ebm_grasp_ros.cli.main import main
+assert main() == 0
+assert not any("gloo" in path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -184,7 +191,8 @@ def test_two_ranks_match_one(data, tmp_path):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    command = [*torchrun, f"--master-port={port}", "--no-python", *COMMAND, *arguments(data, tmp_path / "two", *flags)]
+    rank = [sys.executable, "-c", LEAVES_NO_THREAD, *arguments(data, tmp_path / "two", *flags)]
+    command = [*torchrun, f"--master-port={port}", "--no-python", *rank]
     subprocess.run(command, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"}, check=True, timeout=300)
     one, two = weights(tmp_path / "one"), weights(tmp_path / "two")
     for values in (one, two):  # this loss ignores an offset of all energies, so Adam moves it by rounding errors

@@ -11,6 +11,10 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
+# Torch would import this later, and its default arguments would then keep the group alive. The group's threads would
+# outlive Python, and now and then abort a finished run.
+import torch.distributed.nn
+
 from ebm_grasp_ros.core.errors import SettingsError
 from ebm_grasp_training.parallel import rank_and_world
 

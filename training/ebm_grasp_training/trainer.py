@@ -44,7 +44,10 @@ def train(folders: Sequence[Path], out: Path, settings: Training, machine: Machi
         trainer = _Trainer(energy.to(device), *data, out, settings)
         if first:
             runs.begin_run(out, description)
-        return trainer.run(machine.checkpoint_seconds)
+        try:
+            return trainer.run(machine.checkpoint_seconds)
+        finally:  # were the model the last to hold the group, it would wait for the group's threads with the GIL held
+            trainer.model = energy
 
 
 def claim_device(machine: Machine) -> torch.device:
