@@ -13,6 +13,9 @@ import numpy as np
 from ebm_grasp_ros.core.options import check_options, option, options
 
 WRIST_LENGTH = 0.10
+# The share of `tip_advance` by which the tips are drawn back, in powers of the share of the opening. They swing on
+# links, so most of it comes near full opening. Both Robotiq 2F descriptions follow this to a millimetre.
+LINKAGE = (0.0, 0.0, 0.5, 0.5)
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,13 @@ class Gripper:
         """Its inverse: a grasp's pose times this is that of the fingertips."""
         return np.linalg.inv(self.T_tips_tool)
 
+    def retreat(self, width: float) -> float:
+        """How far the fingertips' ends lie behind the closed ones, at an opening."""
+        return self.tip_advance * sum(c * (width / self.max_opening) ** power for power, c in enumerate(LINKAGE))
+
     def boxes(self, width: float) -> tuple[np.ndarray, np.ndarray]:
         """Centres (4, 3) and sizes (4, 3) in the tips frame of both fingers, the palm and the wrist, at an opening."""
-        length = self.finger_length - self.tip_advance * width / self.max_opening
+        length = self.finger_length - self.retreat(width)
         side, back = (width + self.finger_thickness) / 2, -self.finger_length
         finger = [self.finger_width, self.finger_thickness, length]
         centres = [

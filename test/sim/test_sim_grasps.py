@@ -95,6 +95,12 @@ def test_advancing_tips_need_room_above_the_table():
     assert world.attempt(grasp(z=0.002), 0.085) == Outcome.HELD
 
 
+def test_advancing_tips_are_nearly_out_when_they_meet_a_narrow_flat_object():
+    """At a quarter of the opening they lie 1 mm back. On a straight path it would be 6 mm, and they would miss."""
+    world = alone(box((0.05, 0.035, 0.007)), gripper=Gripper(max_opening=0.14, tip_advance=0.0235))
+    assert world.attempt(grasp(z=0.003), 0.06) == Outcome.HELD
+
+
 def test_keeping_takes_the_object_away():
     world = alone(CUBE)
     assert world.attempt(grasp(), 0.06, keep=True) == Outcome.HELD

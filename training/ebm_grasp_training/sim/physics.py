@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_ros.core.gripper import LINKAGE, Gripper
 from ebm_grasp_training.records import Outcome
 from ebm_grasp_training.sim.shapes import MIN_MASS, Part, Shape, moments
 
@@ -22,8 +22,9 @@ SHUT = 0.001  # m; fingers closer than this hold nothing
 
 _IMMOVABLE = 1e7  # armature that makes contact forces and gravity negligible
 _FIXED, _OBJECT, _HAND = 1, 2, 4  # collision bits
-_HAND_JOINTS = 5  # three slides, then the fingers; the objects' joints follow
-_FIRST_OBJECT = 4  # bodies: world, hand, two fingers, then the objects
+_HAND_JOINTS = 6  # three slides, the carriage, then the fingers; the objects' joints follow
+_FIRST_OBJECT = 5  # bodies: world, hand, carriage, two fingers, then the objects
+_FINGER_JOINTS, _FINGER_BODIES = slice(4, 6), [3, 4]
 _PARKED = (0.0, 0.0, 50.0)
 
 
@@ -32,7 +33,7 @@ def _numbers(values: object) -> str:
 
 
 def _hand_xml(gripper: Gripper) -> str:
-    """A finger's joint measures half the opening. It slides at a slant if the tips advance as they close."""
+    """A finger's joint measures half the opening. Both ride on a carriage, which draws them back as they open."""
     centres, sizes = gripper.boxes(0.0)
     geoms = [
         f'<geom class="hand" pos="{_numbers(centre)}" size="{_numbers(size / 2)}"/>'
@@ -40,15 +41,21 @@ def _hand_xml(gripper: Gripper) -> str:
     ]
     slides = "".join(f'<joint type="slide" axis="{_numbers(axis)}" armature="{_IMMOVABLE}"/>' for axis in np.eye(3))
     fingers = "".join(
-        f'<body><joint name="finger{side}" type="slide" axis="0 {side} {-_slant(gripper)}" range="0 1" '
+        f'<body><joint name="finger{side}" type="slide" axis="0 {side} 0" range="0 1" '
         f'armature="2" damping="{GRIP_FORCE / CLOSING_SPEED}" solreflimit="{2 * STEP} 1"/>{geom}</body>'
         for side, geom in zip((-1, 1), geoms, strict=False)
     )
-    return f'<body pos="{_numbers(_PARKED)}">{slides}{geoms[2]}{fingers}</body>'
+    carriage = (
+        '<inertial pos="0 0 0" mass="0.02" diaginertia="1e-5 1e-5 1e-5"/>'
+        '<joint name="carriage" type="slide" axis="0 0 -1" armature="4"/>'
+    )
+    return f'<body pos="{_numbers(_PARKED)}">{slides}{geoms[2]}<body>{carriage}{fingers}</body></body>'
 
 
-def _slant(gripper: Gripper) -> float:
-    return 2 * gripper.tip_advance / gripper.max_opening
+def _linkage_xml(gripper: Gripper) -> str:
+    retreat = gripper.tip_advance * np.append(LINKAGE, 0) * (2 / gripper.max_opening) ** np.arange(5)
+    stiff = f'joint2="finger1" solref="{2 * STEP} 1" solimp="0.99 0.99 0.001"'
+    return f'<joint joint1="finger-1" {stiff}/><joint joint1="carriage" polycoef="{_numbers(retreat)}" {stiff}/>'
 
 
 def _scene_xml(shapes: Sequence[Shape], walls: Sequence[Part], gripper: Gripper) -> str:
@@ -88,7 +95,7 @@ def _scene_xml(shapes: Sequence[Shape], walls: Sequence[Part], gripper: Gripper)
       </default>
       <asset>{"".join(meshes)}</asset>
       <worldbody>{ground}{_hand_xml(gripper)}{"".join(bodies)}</worldbody>
-      <equality><joint joint1="finger-1" joint2="finger1" solref="{2 * STEP} 1" solimp="0.99 0.99 0.001"/></equality>
+      <equality>{_linkage_xml(gripper)}</equality>
     </mujoco>"""
 
 
@@ -100,13 +107,13 @@ class Physics:
         # MuJoCo scales a contact's stiffness with mass. One stiffness for all makes the pads give alike on anything.
         model.body_invweight0[_FIRST_OBJECT:, 0] = 10.0
         self._data = mujoco.MjData(model)
-        self._gripper, self._stretch = gripper, float(np.hypot(1, _slant(gripper)))
+        self._gripper = gripper
         self.poses = self._data.qpos[_HAND_JOINTS:].reshape(-1, 7)
         self._speeds = self._data.qvel[_HAND_JOINTS:].reshape(-1, 6)
         self._inertia = model.dof_M0[_HAND_JOINTS:].reshape(-1, 6).copy()
         self._least = np.stack([model.body_mass, model.body_inertia.min(1)], 1)[_FIRST_OBJECT:].repeat(3, 1)
         self._owner = model.geom_bodyid - _FIRST_OBJECT
-        self._fingers = np.flatnonzero(np.isin(model.geom_bodyid, (2, 3)))
+        self._fingers = np.flatnonzero(np.isin(model.geom_bodyid, _FINGER_BODIES))
         self._pairs = np.zeros((0, 2), int)
 
     def select(self, moving: np.ndarray, solid: np.ndarray) -> None:
@@ -128,7 +135,7 @@ class Physics:
         mujoco.mj_step(self._model, self._data, nstep=steps)
 
     def _contacts(self) -> np.ndarray:
-        """(C, 2) objects in contact. The fingers are -2 and -1, the palm -3, and fixed things -4."""
+        """(C, 2) objects in contact. The fingers are -2 and -1, the palm -4, and fixed things -5."""
         return self._owner[self._data.contact.geom]
 
     def settle(self, most_steps: int = 400) -> None:
@@ -157,14 +164,14 @@ class Physics:
         mujoco.mju_mat2Quat(model.body_quat[1], T_world_tips[:3, :3].ravel())
         model.geom_friction[self._fingers, :2] = friction, friction * PAD_RADIUS
         data.qvel[:] = data.qacc_warmstart[:] = 0
-        data.qpos[:_HAND_JOINTS] = [0, 0, 0] + [width / 2 * self._stretch] * 2
-        data.qfrc_applied[:_HAND_JOINTS] = [0, 0, 0] + [-GRIP_FORCE / self._stretch] * 2
+        data.qpos[:_HAND_JOINTS] = 0, 0, 0, self._gripper.retreat(width), width / 2, width / 2
+        data.qfrc_applied[:_HAND_JOINTS] = 0, 0, 0, 0, -GRIP_FORCE, -GRIP_FORCE
         self._drag(0.0, 8.0)
         self._feel_floor(self._gripper.tip_advance > 0)
         for _ in range(25):
-            before = data.qpos[3]
+            before = self._gap()
             self._step(8)
-            if self._shut() or abs(data.qpos[3] - before) < 1e-4:
+            if self._shut() or abs(self._gap() - before) < 2e-4:
                 break
         self._feel_floor(False)
         if (self._contacts() < 0).all(1).any():  # advancing fingertips met the floor or a wall
@@ -172,10 +179,13 @@ class Physics:
         return Outcome.MISSED if self._shut() else None
 
     def _feel_floor(self, on: bool) -> None:
-        self._model.geom_conaffinity[self._fingers] = self._model.body_conaffinity[2:4] = _FIXED * on
+        self._model.geom_conaffinity[self._fingers] = self._model.body_conaffinity[_FINGER_BODIES] = _FIXED * on
+
+    def _gap(self) -> float:
+        return float(self._data.qpos[_FINGER_JOINTS].sum())
 
     def _shut(self) -> bool:
-        return bool(self._data.qpos[3] + self._data.qpos[4] < SHUT)
+        return self._gap() < SHUT
 
     def gripped(self) -> np.ndarray:
         """The objects that the fingers touch; none unless both do."""
