@@ -71,8 +71,9 @@ def _constants(gripper: Gripper, device: torch.device) -> _Constants:
         vector[7, _ONE, 2 + i] = -2.5
         vector[[first, first + 1], [_SIN, _COS], ACROSS.start + i] = -3, 3
         vector[[first, first + 1], [_COS, _SIN], ALONG.start + i] = 3
-    hand = [gripper.finger_thickness, gripper.finger_width, gripper.finger_length, gripper.tip_advance]
-    vector[7, _ONE, 4:8] = (np.array(hand) - [0.012, 0.02, 0.05, 0]) / [0.01, 0.008, 0.025, 0.15 * gripper.max_opening]
+    swing = np.sqrt(gripper.retreat(0.07))  # every hand's tips follow nearly the same curve, and one point fixes it
+    hand = [gripper.finger_thickness, gripper.finger_width, gripper.finger_length, swing]
+    vector[7, _ONE, 4:8] = (np.array(hand) - [0.012, 0.02, 0.05, 0]) / [0.01, 0.008, 0.025, 0.08]
 
     factor, offset, turn, phase = np.zeros((5, 9)), np.zeros(9), np.zeros((5, 9)), np.zeros(9)
     factor[[X, Y, Z], [_X, _Y, _Z]] = factor[OPENING, [_WIDTH, _WIDTH_COS, _WIDTH_SIN]] = 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import time
@@ -73,8 +74,12 @@ class Planner:
         self.plan(block, np.array([[200.0, 0, 80], [0, 200, 60], [0, 0, 1]]))  # pay for lazy start-up now
 
     def with_settings(self, **keywords: Any) -> Planner:
-        """A new planner with these keywords changed."""
-        return type(self)(**{**self._keywords, **keywords})
+        """A new planner with these keywords changed. It shares this one's energy, unless `model` or `device` differs."""
+        other = copy.copy(self)
+        other._keywords = self._keywords | keywords
+        other.settings = Settings.from_keywords(**other._keywords)
+        same = (other.settings.model, other.settings.device) == (self.settings.model, self.settings.device)
+        return other if same else type(self)(**other._keywords)
 
     def plan(
         self,

@@ -67,7 +67,7 @@ def _draw(rng: Generator, shares: dict[str, float]) -> str:
 
 def _random_gripper(rng: Generator) -> Gripper:
     share = rng.random()
-    if share < 0.4:
+    if share < 0.25:
         return Gripper()
     if share < 0.8:
         return PRESETS[str(rng.choice(list(PRESETS)))]
@@ -78,8 +78,9 @@ def _random_gripper(rng: Generator) -> Gripper:
 
 
 def _harder_shapes(rng: Generator, opening: float) -> list[Shape]:
-    """Objects for a pile: some with rounded edges and, at times, some too wide for the hand."""
-    shapes = [procedural(rng, kind, opening) for kind in [None] * 7 + ["cushion"] * 3]
+    """Objects for a pile: some rounded, shallow or tapering and, at times, some too wide for the hand."""
+    kinds = [None] * 7 + ["cushion"] * 2 + [str(rng.choice(["cushion", "dish", "flask", "flask"]))]
+    shapes = [procedural(rng, kind, opening) for kind in kinds]
     if rng.random() < OVERSIZED:
         shapes[:5] = [procedural(rng, kind, 3 * opening) for kind in ("box", "box", "cylinder", None, None)]
     return shapes

@@ -18,7 +18,7 @@ from ebm_grasp_ros.planning.heightmap import project
 from ebm_grasp_ros.planning.scene import check_support
 from ebm_grasp_training.records import Outcome, SceneRecord, View
 
-EXAMPLES_VERSION = 1  # raise it when the same record gives other examples; caches are keyed by it
+EXAMPLES_VERSION = 2  # raise it when the same record gives other examples; caches are keyed by it
 LABEL_MARGIN = 0.002
 
 

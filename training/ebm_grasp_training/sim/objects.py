@@ -174,6 +174,29 @@ def _tall(rng: Generator) -> list[Part]:
     return [box((width, depth, height)) if rng.random() < 0.55 else lathe([(depth / 2, 0), (depth / 2, height)])]
 
 
+def _dish(rng: Generator) -> list[Part]:
+    """A plate, a lid or a pan: wide and shallow, at times with a knob or a handle."""
+    rim, height, style = rng.uniform((0.04, 0.008, 0), (0.085, 0.035, 3))
+    parts = _vessel(rng, rim * rng.uniform(0.6, 0.95), rim, height, 8)
+    if style < 1:
+        parts.append(lathe([(rng.uniform(0.006, 0.012), -0.03), (0.008, 0)], 8))
+    elif style < 2:
+        handle = rng.uniform((0.05, 0.014, 0.008), (0.1, 0.025, 0.016))
+        parts.append(_block(rng, tuple(handle)).moved((rim + handle[0] / 2 - 0.002, 0, height)))
+    return parts
+
+
+def _flask(rng: Generator) -> list[Part]:
+    """A flattened bottle that narrows to a long neck, often with a head to one side."""
+    radius, squash, height, neck = rng.uniform((0.028, 0.45, 0.11, 0.009), (0.048, 0.85, 0.19, 0.016))
+    belly = [(radius * rng.uniform(0.8, 1), 0), (radius, height * rng.uniform(0.2, 0.55)), (neck / squash, height)]
+    parts = [lathe(belly, 14, squash), lathe([(neck, height), (neck, height + 0.02)], 8)]
+    if rng.random() < 0.6:
+        head = rng.uniform((0.035, 0.015, 0.015), (0.07, 0.028, 0.03))
+        parts.append(_block(rng, tuple(head)).moved((head[0] / 4, 0, height + 0.015 + head[2] / 2)))
+    return parts
+
+
 def _capped(rng: Generator) -> list[Part]:
     """A lamp or goblet: a solid top too wide for the hand, over a stem that fits."""
     stem, height, top, cap = rng.uniform((0.012, 0.12, 0.048, 0.012), (0.028, 0.2, 0.06, 0.04))
@@ -205,6 +228,8 @@ KINDS: dict[str, tuple[Callable[[Generator], list[Part]], float]] = {
     "heavy": (lambda rng: (_tool, _long, _box, _bottle)[rng.integers(4)](rng), 4),
     "capped": (_capped, 0),
     "cushion": (_cushion, 0),
+    "dish": (_dish, 0),
+    "flask": (_flask, 0),
 }
 
 
@@ -217,7 +242,7 @@ def procedural(rng: Generator, kind: str | None = None, opening: float = NOMINAL
     scale = ratio if ratio < 1 or kind == "capped" else rng.uniform(1, ratio)
     parts = tuple(part.moved(scale=scale) for part in KINDS[kind][0](rng))
     volume, centre, spread = moments(parts)
-    mass = min(volume * np.exp(rng.uniform(np.log(200), np.log(2000))), 0.8)
+    mass = min(volume * np.exp(rng.uniform(np.log(200), np.log(2000))), MAX_MASS)
     if kind == "heavy":
         mass = min(rng.uniform(0.4, MAX_MASS), volume * 7800)
         variances, directions = np.linalg.eigh(spread)
