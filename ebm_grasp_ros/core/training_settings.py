@@ -90,7 +90,7 @@ class Refinement(_Checked):
     """The loop of `refine`."""
 
     scenes: int = option(3000, "Scenes labelled without a model, for the first training", (2, 10**8))
-    round_scenes: int = option(6000, "Scenes that each round adds, labelled on the last model's grasps", (1, 10**8))
+    round_scenes: int = option(9000, "Scenes that each round adds, labelled on the last model's grasps", (1, 10**8))
     rounds: int = option(3, "Most rounds", (1, 100))
     min_gain: float = option(0.005, "Stop once the held share of planned grasps gains less than this", (-1.0, 1.0))
     meshes: str = option("", "Folder of your own STL or OBJ meshes to drop")

@@ -46,7 +46,7 @@ class GripperEnergy(Energy):
     name = "gripper"
     vector_size = VECTOR
 
-    def __init__(self, strip: int = 64, hidden: Sequence[int] = (128, 128, 64)) -> None:
+    def __init__(self, strip: int = 48, hidden: Sequence[int] = (128, 64, 64)) -> None:
         super().__init__(strip=strip, hidden=list(hidden))
         free = [width // _REFLECTIONS for width in hidden]
         self.strip = nn.Linear(PATCH * PATCH // _STRIPS, strip // _REFLECTIONS)
