@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ebm_grasp_ros.core.options import check_options, option, options
+from ebm_grasp_ros.core.rotations import inverse_pose
 
 WRIST_LENGTH = 0.10
 # The share of `tip_advance` by which the tips are drawn back, in powers of the share of the opening. They swing on
@@ -46,7 +47,7 @@ class Gripper:
     @property
     def T_tool_tips(self) -> np.ndarray:
         """Its inverse: a grasp's pose times this is that of the fingertips."""
-        return np.linalg.inv(self.T_tips_tool)
+        return inverse_pose(self.T_tips_tool)
 
     def retreat(self, width: float) -> float:
         """How far the fingertips' ends lie behind the closed ones, at an opening."""

@@ -32,3 +32,10 @@ def rotation_matrix(xyzw: ArrayLike) -> np.ndarray:
         [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
     ]
     return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+
+
+def inverse_pose(T: np.ndarray) -> np.ndarray:
+    """The inverse of a rigid 4x4 transform."""
+    inverse = np.eye(4)
+    inverse[:3, :3], inverse[:3, 3] = T[:3, :3].T, -T[:3, 3] @ T[:3, :3]
+    return inverse

@@ -104,6 +104,12 @@ class Crop:
         context = torch.cat([support, to_camera / torch.linalg.vector_norm(to_camera, dim=1, keepdim=True)], 1)
         self._to_vector = torch.addmm(constants.vector[7], context, constants.vector[:7]).view(-1, 9, VECTOR)
 
+    def keep(self, rows: torch.Tensor) -> None:
+        """Go on with these of the N only."""
+        self._to_vector = self._to_vector.index_select(0, rows)
+        if self._offset.ndim > 1:
+            self._offset = self._offset.index_select(0, rows)
+
     def forward(self, grasps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Patches (N, 1024) between -1 and 1, with 0 at the fingertips' height, and vectors (N, VECTOR)."""
         self._factors = torch.addmm(self._offset, grasps, self._constants.factor)

@@ -29,8 +29,7 @@ def descend(
     path, energies = [grasps], []
     for step in range(steps):
         energy, gradient = landscape.energy_and_gradient(grasps)
-        gradient = gradient * scale
-        gradient.masked_fill_(torch.where(gradient > 0, grasps <= lower, grasps >= upper), 0)
+        gradient.mul_(scale).masked_fill_(grasps == torch.where(gradient > 0, lower, upper), 0)
         size = torch.linalg.vector_norm(gradient, dim=1, keepdim=True).add_(1e-9)
         velocity = velocity.mul_(MOMENTUM).addcdiv_(gradient, size)
         grasps = torch.addcmul(grasps, velocity, scale, value=-(DECAY ** min(step, 6))).clamp_(lower, upper)

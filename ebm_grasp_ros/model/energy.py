@@ -23,6 +23,9 @@ class Landscape(Protocol):
     def energy_and_gradient(self, grasps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """(N,) and (N, 5). It is called with autograd switched off, and must not wait for the device."""
 
+    def keep(self, rows: torch.Tensor) -> None:
+        """Forget all starts but `rows`, which become rows 0, 1 and so on."""
+
 
 class Energy(nn.Module, abc.ABC):
     """Low for grasps that hold. A network reads a 32x32 patch and a vector, both of its own making."""

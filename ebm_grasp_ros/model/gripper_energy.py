@@ -95,6 +95,9 @@ class _Landscape:
     def __init__(self, plain: _Plain, crop: Crop) -> None:
         self._plain, self._crop = plain, crop
 
+    def keep(self, rows: torch.Tensor) -> None:
+        self._crop.keep(rows)
+
     def energy(self, grasps: torch.Tensor) -> torch.Tensor:
         return self._plain.outputs(*self._crop.forward(grasps))[-1][:, 0]
 

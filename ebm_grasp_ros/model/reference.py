@@ -135,6 +135,9 @@ class _Landscape:
     def __init__(self, network: ReferenceEnergy, halves: tuple[torch.Tensor, torch.Tensor], origin: torch.Tensor):
         self._network, self._halves, self._origin = network, halves, origin
 
+    def keep(self, rows: torch.Tensor) -> None:
+        self._halves, self._origin = (self._halves[0][rows], self._halves[1]), self._origin[rows]
+
     def energy(self, grasps: torch.Tensor) -> torch.Tensor:
         return self._network.activations(self._halves, _vectors(grasps, self._origin))[-1][:, 0]
 

@@ -10,7 +10,7 @@ import numpy as np
 from ebm_grasp_ros.core.errors import NoGraspError
 from ebm_grasp_ros.core.frame import Frame
 from ebm_grasp_ros.model.maps import CELL
-from ebm_grasp_ros.planning.raster import square
+from ebm_grasp_ros.planning.raster import at_least, square
 from ebm_grasp_ros.planning.support import MAX_RANGE
 
 UNSEEN = 2.0  # the height of a column about which nothing is known
@@ -53,10 +53,10 @@ class Cloud:
         crosses = ((np.maximum(near, far) > lower[:, None]) & (np.minimum(near, far) < upper[:, None])).all(0)
         cells = crosses * stretch * np.sqrt(np.square(rays if sideways else near).sum(0)) / CELL
         counts = np.minimum(cells, 2 + cells / 2).astype(np.int64)
-        stride = rays * (stretch / (counts + 1).astype(np.float32))
-        veil = np.repeat(stride, counts, 1)
-        veil *= np.arange(veil.shape[1], dtype="f4") - np.repeat((counts.cumsum() - counts - 1).astype("f4"), counts)
-        veil += np.repeat(rays, counts, 1)
+        step, before = stretch / (counts + 1).astype(np.float32), (counts.cumsum() - counts - 1).astype(np.float32)
+        repeated = np.repeat(np.concatenate([rays, [step, before]]), counts, 1)
+        veil, (step, before) = repeated[:3], repeated[3:]
+        veil *= (np.arange(len(step), dtype=np.float32) - before) * step + 1
         veil[2] += camera
         return veil
 
@@ -91,7 +91,7 @@ def lift(frame: Frame, support: np.ndarray) -> Cloud:
     rotation, camera = T_support_camera[:3, :3].astype(np.float32), np.float32(support[3])
 
     fall = -rotation[2, 0] * u - (rotation[2, 1] * v + rotation[2, 2])[:, None]  # height lost per metre of depth
-    heights = np.maximum(camera - depth * fall, _VOID)
+    heights = at_least(camera - depth * fall, _VOID)
     heights[depth > MAX_RANGE] = _VOID
     heights[depth == 0] = _HOLE
     heights = cv2.min(heights, cv2.dilate(heights, _NEIGHBOURS))  # a lone pixel in front of its neighbours is noise
@@ -136,14 +136,14 @@ def _fill_holes(heights: np.ndarray, holes: np.ndarray, spacing: float, blind_he
     if not cv2.countNonZero(mask):
         return np.zeros_like(mask)
     # The mean, not the highest neighbour: the thin shadow along an object's edge would widen the object.
-    total = cv2.boxFilter(np.maximum(heights, 0), -1, small.shape, normalize=False)
-    nearest = total / np.maximum(cv2.boxFilter(mask ^ 1, cv2.CV_32F, small.shape, normalize=False), 1)
+    total = cv2.boxFilter(at_least(heights, 0), -1, small.shape, normalize=False)
+    nearest = total / at_least(cv2.boxFilter(mask ^ 1, cv2.CV_32F, small.shape, normalize=False), 1)
     core = cv2.erode(mask, small)
     blind: np.ndarray = np.zeros_like(mask)
     if cv2.countNonZero(core):
-        cv2.copyTo(np.maximum(cv2.dilate(heights, wide), BLIND_HOLE), cv2.dilate(core, small), nearest)
+        cv2.copyTo(at_least(cv2.dilate(heights, wide), BLIND_HOLE), cv2.dilate(core, small), nearest)
         blind = cv2.morphologyEx(mask, cv2.MORPH_OPEN, wide)
-        cv2.copyTo(np.maximum(nearest, np.float32(blind_height)), blind, nearest)
+        cv2.copyTo(at_least(nearest, blind_height), blind, nearest)
         blind = cv2.copyMakeBorder(blind, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=1)
         cv2.floodFill(blind, None, (0, 0), 2)  # type: ignore[call-overload]
         blind = (blind[1:-1, 1:-1] == 2).view(np.uint8)

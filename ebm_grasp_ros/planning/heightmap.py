@@ -12,7 +12,7 @@ from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.model.crop import patch_reach
 from ebm_grasp_ros.model.maps import ANGLE, CELL, Maps
 from ebm_grasp_ros.planning.cloud import UNSEEN, Cloud
-from ebm_grasp_ros.planning.raster import cell_index, raise_to, square
+from ebm_grasp_ros.planning.raster import at_least, cell_index, raise_to, square
 from ebm_grasp_ros.planning.targets import FOREIGN, NOISE, TARGET
 
 EMPTY = -1.0
@@ -81,17 +81,17 @@ def project(cloud: Cloud, kinds: np.ndarray, axes: np.ndarray, focus: np.ndarray
         local = rotations[i] @ points if tilted[i] else points
         cells = cell_index(local[:2], origins[i], CELL, (rows, columns))
         raise_to(top, cells + offset, local[2])
-        surface = np.maximum(np.maximum(top[TARGET], top[FOREIGN]), top[NOISE])
+        surface = np.maximum(np.maximum(top[NOISE], top[TARGET], out=top[NOISE]), top[FOREIGN], out=top[NOISE])
         # Points can be farther apart than cells, which leaves pinholes.
-        cv2.morphologyEx(np.maximum(surface, top[_HIDDEN]), cv2.MORPH_CLOSE, square(3), upper)
+        cv2.morphologyEx(np.maximum(surface, top[_HIDDEN], out=top[_HIDDEN]), cv2.MORPH_CLOSE, square(3), upper)
         cv2.morphologyEx(surface, cv2.MORPH_CLOSE, square(3), seen)
         if tilted[i]:
             floor = _tilted_floor(T_support_map[i, 2], rows, columns, cloud.noise)
         else:
             ground = cloud.ground(origins[i], CELL, (rows, columns), UNSEEN)
-            np.putmask(upper, (ground == UNSEEN) & (upper == EMPTY), UNSEEN)
+            cv2.copyTo(ground, ((ground == UNSEEN) & (upper == EMPTY)).view(np.uint8), upper)
             upper.put(cells[: cloud.measured][cloud.cut], UNSEEN)  # what the view cuts may go on upwards
-            np.maximum(upper, 0, out=upper)
+            upper.clip(0, np.inf, out=upper)
             floor = _level_floor(ground, cloud.raised)
         np.maximum(seen, floor, out=seen)
         np.maximum(upper, floor, out=upper)
@@ -108,7 +108,7 @@ def _upright_frame(x: float, y: float, z: float) -> list[list[float]]:
 
 def _level_floor(ground: np.ndarray, raised: float) -> np.ndarray:
     """The support with its gentle warps. Under and behind a raised thing it is hidden, and taken to be flat."""
-    return cv2.blur(np.maximum(cv2.threshold(ground, raised, 0, cv2.THRESH_TOZERO_INV)[1], -raised), (3, 3))
+    return cv2.blur(at_least(cv2.threshold(ground, raised, 0, cv2.THRESH_TOZERO_INV)[1], -raised), (3, 3))
 
 
 def _tilted_floor(plane: np.ndarray, rows: int, columns: int, noise: float) -> np.ndarray:

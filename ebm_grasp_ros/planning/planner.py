@@ -74,7 +74,7 @@ class Planner:
         self.plan(block, np.array([[200.0, 0, 80], [0, 200, 60], [0, 0, 1]]))  # pay for lazy start-up now
 
     def with_settings(self, **keywords: Any) -> Planner:
-        """A new planner with these keywords changed. It shares this one's energy, unless `model` or `device` differs."""
+        """A new planner with these keywords changed. With the same model and device, the two share an energy."""
         other = copy.copy(self)
         other._keywords = self._keywords | keywords
         other.settings = Settings.from_keywords(**other._keywords)

@@ -17,6 +17,11 @@ def square(size: int) -> np.ndarray:
     return np.ones((size, size), np.uint8)
 
 
+def at_least(grid: np.ndarray, least: float) -> np.ndarray:
+    """`np.maximum`, which is several times slower with a scalar."""
+    return grid.clip(least, np.inf)
+
+
 def cell_index(xy: np.ndarray, origin: np.ndarray, cell: float, shape: tuple[int, int]) -> np.ndarray:
     """The flat index of the cell that holds each of `xy` (2, N). Points beyond the grid go to its rim."""
     at = xy * np.float32(1 / cell)
@@ -25,7 +30,8 @@ def cell_index(xy: np.ndarray, origin: np.ndarray, cell: float, shape: tuple[int
         along.clip(0, size - 1, out=along)
     column, row = at.astype(np.int32)
     row *= shape[1]
-    return np.add(row, column, dtype=np.int64)
+    row += column
+    return row.astype(np.int64)
 
 
 def raise_to(grid: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ebm_grasp_ros.core.errors import NoGraspError, SettingsError
+from ebm_grasp_ros.core.rotations import inverse_pose
 from ebm_grasp_ros.core.workspace import Workspace
 from ebm_grasp_ros.planning.cloud import Cloud
 from ebm_grasp_ros.planning.heightmap import HeightMaps
@@ -27,7 +28,7 @@ class Scene:
 
     @functools.cached_property
     def T_camera_support(self) -> np.ndarray:
-        return np.linalg.inv(self.cloud.T_support_camera)
+        return inverse_pose(self.cloud.T_support_camera)
 
 
 def check_support(support: np.ndarray) -> np.ndarray:

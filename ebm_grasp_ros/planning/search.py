@@ -40,10 +40,12 @@ def search(energy: Energy, maps: Maps, starts: Starts, settings: Settings) -> Ch
 
 def search_on_device(energy: Energy, maps: Maps, table: torch.Tensor, settings: Settings) -> torch.Tensor:
     """From rows of grasp, bounds, map, handicap, number (N, 18) to grasp, energy, score, number (C, S, 8)."""
+    guesses = table[:, :5]
+    landscape = energy.landscape(maps, settings.gripper, guesses, table[:, 15].long())
     if len(table) > settings.chains:
-        ranking = energy.landscape(maps, settings.gripper, table[:, :5], table[:, 15].long()).energy(table[:, :5])
-        table = table[(ranking + table[:, 16]).topk(settings.chains, largest=False).indices]
+        best = (landscape.energy(guesses) + table[:, 16]).topk(settings.chains, largest=False).indices
+        table = table.index_select(0, best)
+        landscape.keep(best)
     grasps, lower, upper, extras = table.split(5, 1)
-    landscape = energy.landscape(maps, settings.gripper, grasps, extras[:, 0].long())
     paths, energies = descend(landscape, grasps, lower, upper, settings.steps)
     return torch.cat([paths, torch.stack([energies, energy.score(energies), extras[:, 2:].expand_as(energies)], 2)], 2)

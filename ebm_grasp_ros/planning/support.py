@@ -67,11 +67,16 @@ def _centrality(rows: int, columns: int) -> np.ndarray:
     return np.outer(down, across).astype(np.float32).ravel()
 
 
-def _fit(points: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Least-squares planes (K, 4) through `members` (K, N), in inverse depth, where a sensor's noise is even."""
+def _moments(points: np.ndarray) -> np.ndarray:
+    """(N, 12): what each point adds to the normal equations of a plane in inverse depth, where noise is even."""
     inverse = 1 / points[2]
     rays = points * inverse
-    sums = (members @ np.concatenate([(rays[:, None] * rays).reshape(9, -1), rays * inverse]).T).astype(float)
+    return np.concatenate([(rays[:, None] * rays).reshape(9, -1), rays * inverse]).T
+
+
+def _fit(moments: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Least-squares planes (K, 4) through `members` (K, N)."""
+    sums = (members.astype(np.float32) @ moments).astype(float)
     away = np.linalg.solve(sums[:, :9].reshape(-1, 3, 3) + _RIDGE, sums[:, 9:, None] + 1e-12)[..., 0]
     distance = 1 / np.sqrt(np.square(away).sum(1, keepdims=True))
     return np.concatenate([-away * distance, distance], 1).astype(np.float32)
@@ -86,8 +91,9 @@ def _planes(
     planes = np.concatenate([normals[:, seeds], -(normals[:, seeds] * points[:, seeds]).sum(0, keepdims=True)]).T
     facing = ~(planes[:, :3] @ normals < 0.88)
     scaled = np.concatenate([points, np.ones_like(points[:1])]) / tolerance
+    moments = _moments(points)
     for slack in (1.5, 1.0):
-        planes = _fit(points, ((np.abs(planes @ scaled) < slack) & facing).astype(np.float32))
+        planes = _fit(moments, (np.abs(planes @ scaled) < slack) & facing)
     near = np.abs(planes @ scaled) < 1
     members = (near & facing).astype(np.float32)
 
@@ -117,7 +123,8 @@ def _refine(grid: np.ndarray, plane: np.ndarray) -> np.ndarray:
     if shares.max() > 0.5 * shares.sum():
         near = labels == shares.argmax()
     points = points.take(np.flatnonzero(near), 1)
+    moments = _moments(points)
     for _ in range(2):
         error = np.abs(plane[:3] @ points + plane[3])
-        plane = _fit(points, (error < 2.5 * error.mean() + 0.0005)[None].astype(np.float32))[0]
+        plane = _fit(moments, error[None] < 2.5 * error.mean() + 0.0005)[0]
     return plane.astype(float) / np.linalg.norm(plane[:3].astype(float))

@@ -21,8 +21,8 @@ _undo = contextlib.ExitStack()
 
 
 @functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextlib.contextmanager
@@ -36,8 +36,10 @@ def limited_threads(count: int) -> Iterator[None]:
     with _turn:
         if not _users:
             _undo.callback(cv2.setNumThreads, cv2.getNumThreads())
-            _undo.enter_context(_blas().limit(limits=count))
             cv2.setNumThreads(count)
+            for library in _blas():
+                _undo.callback(library.set_num_threads, library.get_num_threads())
+                library.set_num_threads(count)
         _users += 1
     before = torch.get_num_threads()
     torch.set_num_threads(count)

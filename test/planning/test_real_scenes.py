@@ -22,6 +22,15 @@ STRUCTURE = {
     "cut by the edge": [TABLE, block(0.33, 0.05, (0.3, 0.03, 0.03))],
     "cut mound": [TABLE, *(block(0.4 - 0.009 * i, 0, (0.34 - 0.018 * i, 0.04, 0.005 * i)) for i in range(4, 15))],
     "broken rim": [TABLE, *bin_walls(height=0.05)[1:], *(block(x, -0.15, (0.08, 0.006, 0.05)) for x in (-0.1, 0.1))],
+    "tray with a corner cut off": [
+        TABLE,
+        *bin_walls(height=0.05)[::2],
+        block(-0.045, 0.15, (0.31, 0.008, 0.05)),
+        block(0.2, -0.045, (0.008, 0.21, 0.05)),
+        block(0.162, 0.15, (0.08, 0.008, 0.05)),
+        block(0.2, 0.112, (0.008, 0.08, 0.05)),
+    ],
+    "divided bin": [TABLE, *bin_walls(0.5), block(0.13, 0, (0.006, 0.3, 0.07))],
     "rail": [TABLE, block(0, 0.15, (0.5, 0.03, 0.03))],
     "beyond the table": [FLOOR, SMALL_TABLE, block(0.29, 0, (0.03, 0.08, 0.65), base=-0.6)],
 }
@@ -41,6 +50,12 @@ def test_fixed_structure_is_never_grasped(reckless, name, tilt):
     assert not empty.grasps and empty.reason
     grasps = reckless.plan(render([*STRUCTURE[name], BAR], pose, noise=0)[0], K).grasps
     assert grasps and all(grips(grasp, BAR, HAND, pose) for grasp in grasps)
+
+
+def test_a_tray_in_pieces_too_short_for_a_rim_is_never_grasped(reckless):
+    sides = [block(s * 0.012, s * 0.09, (0.2, 0.006, 0.025)) for s in (-1, 1)]
+    ends = [block(s * 0.11, s * 0.01, (0.006, 0.16, 0.025)) for s in (-1, 1)]
+    assert not reckless.plan(render([TABLE, *sides, *ends], noise=0)[0], K).grasps
 
 
 def test_no_finger_goes_where_something_could_hide(reckless):

@@ -1,0 +1,53 @@
+"""Bins and trays, seen from above on a grid of heights: the whole of a broken rim, and what lies within."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from ebm_grasp_ros.planning.raster import square
+from ebm_grasp_ros.planning.regions import Regions
+
+GRID_CELL = 0.005
+_CORNER, _ENCLOSED = 0.008 / GRID_CELL**2, 0.03 / GRID_CELL**2  # the least areas that a piece and a whole rim span
+_LOWEST = 0.02
+
+
+def whole_rims(top: np.ndarray, surfaces: Regions, pieces: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A mask of the rims that the surfaces `pieces` belong to. A piece not `known` to be fixed must prove to be one.
+
+    Noise, a robot or a wall seen edge on breaks a rim up. Its other pieces are crests at the same level, linked to the
+    first one's convex outline or to each other, and they lie outermost. A heap passes through that level with no crest.
+    """
+    rims = np.zeros(top.shape, np.uint8)
+    for piece in np.flatnonzero(pieces).tolist():
+        hull = surfaces.hull(piece)
+        if cv2.contourArea(hull) < max(_CORNER, surfaces.size[piece] / 0.6):
+            continue
+        level = surfaces.crest(piece, top)
+        if level < _LOWEST:
+            continue
+        slack = 0.1 * level + 0.002
+        crests = ((top > level - slack) & (cv2.dilate(top, square(5)) < level + slack)).view(np.uint8)
+        links = cv2.polylines(cv2.dilate(crests, square(5)), [hull], True, 1, 1, cv2.LINE_4)
+        cv2.floodFill(links, None, hull[0, 0].tolist(), 2)  # type: ignore[call-overload]
+        crests &= links == 2
+        if cv2.countNonZero(crests):
+            whole = cv2.convexHull(cv2.findNonZero(crests))
+            if known[piece] or cv2.contourArea(whole) > _ENCLOSED:
+                band = cv2.polylines(np.zeros_like(rims), [hull, whole], True, 1, 7)
+                rims[(band > 0) & (np.abs(top - level) < 0.25 * level)] = 1
+    return rims
+
+
+def contents(top: np.ndarray, fixed: np.ndarray, floor: np.ndarray, outline: np.ndarray) -> np.ndarray:
+    """What leans on a bin's wall, and so shares its surface. `floor` fills the convex hull of the floor's `outline`.
+
+    A bin's floor is convex, so what juts over it below the rim is no part of the bin, unless something tall reaches in.
+    """
+    inside = (cv2.erode(floor, square(3)) & fixed).view(bool)
+    if not inside.any():
+        return inside
+    rim = np.sort(cv2.dilate(top * fixed, square(21))[outline[:, 0, 1], outline[:, 0, 0]])[len(outline) // 2]
+    reaching_in = cv2.dilate((inside & (top > rim + 0.06)).view(np.uint8), square(21))
+    return np.asarray(inside & (top < rim - 0.005) & (reaching_in == 0))
