@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", type=Path, help="New folder for the logs and the summary")
     add("--dump", metavar="DIR", type=Path, help="Save each failed or abandoned frame here")
     add("--frames", metavar="DIR", type=Path, help="With --speed, also time these .npz frames")
-    add("--no-commands", action="store_true", help="With --speed, skip timing --help, plan, generate and train")
+    add("--no-commands", action="store_true", help="With --speed, skip timing the commands and the node")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--list", action="store_true", help="Describe the suites")
     mode("--calibration", action="store_true", help="Try every grasp offered, and compare scores with outcomes")
@@ -126,6 +126,11 @@ def _time(args: argparse.Namespace, contest: Contest, record: dict[str, Any]) ->
     commands = [] if args.no_commands else speed.time_commands(contest)
     if commands:
         print(f"\n{format_rows(commands)}")
-    if args.out:
-        result = {"run": record, "hardware": speed.hardware(), "planners": planners, "commands": commands}
-        write_text(args.out / "speed.json", json.dumps(result, indent=1))
+    result = {"run": record, "hardware": speed.hardware(), "planners": planners, "commands": commands}
+    try:
+        if not args.no_commands:
+            result["node"] = speed.time_node()
+            print(f"\n{result['node']}")
+    finally:
+        if args.out:
+            write_text(args.out / "speed.json", json.dumps(result, indent=1))

@@ -9,6 +9,7 @@ from torch.nn import functional as fn
 
 from ebm_grasp_ros import Gripper, Settings
 from ebm_grasp_ros.model.descent import descend
+from ebm_grasp_ros.model.files import NETWORKS
 from ebm_grasp_ros.model.gripper_energy import GripperEnergy
 from ebm_grasp_ros.model.maps import CELL, Maps
 from ebm_grasp_ros.planning.search import search_on_device
@@ -89,3 +90,14 @@ def test_the_search_needs_no_value_from_its_device():
     with torch.inference_mode():
         chains = search_on_device(GripperEnergy().to("meta").eval(), maps, empty(40, 18), Settings(chains=8, steps=2))
     assert (chains.device.type, chains.shape) == ("meta", (8, 3, 8))
+
+
+@pytest.mark.parametrize("network", NETWORKS.values())
+def test_keeping_some_starts_equals_beginning_with_them(network):
+    _, maps, grasps, index = problem(2, 6)
+    energy, rows = network().eval(), torch.tensor([5, 0, 3])
+    with torch.inference_mode():
+        kept, fresh = (energy.landscape(maps, Gripper(), grasps[at], index[at]) for at in (slice(None), rows))
+        kept.keep(rows)
+        results = (landscape.energy_and_gradient(grasps[rows] + 0.001) for landscape in (kept, fresh))
+        torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)

@@ -9,7 +9,7 @@ import torch
 from planning_scenes import BAR, TABLE, K, block, camera, collides, grips, render, tips
 
 from ebm_grasp_ros import Gripper, Planner, Workspace
-from ebm_grasp_ros.core.errors import SettingsError
+from ebm_grasp_ros.core.errors import ModelError, SettingsError
 from ebm_grasp_ros.core.presets import PRESETS
 
 HAND = Gripper()
@@ -148,6 +148,15 @@ def test_bad_settings_are_refused(keywords, message):
 def test_a_bad_support_is_refused(planner, support):
     with pytest.raises(SettingsError, match="expected a plane"):
         planner.plan(render([TABLE])[0], K, support=support)
+
+
+def test_a_variant_shares_the_energy_until_the_model_changes(tmp_path):
+    planner = Planner(max_grasps=3)
+    variant = planner.with_settings(margin=0.005)
+    assert variant.energy is planner.energy
+    assert (variant.settings.margin, variant.settings.max_grasps, planner.settings.margin) == (0.005, 3, 0.003)
+    with pytest.raises(ModelError, match="is not a file"):
+        variant.with_settings(model=str(tmp_path / "absent"))
 
 
 def test_planning_imports_no_ros_and_no_training():

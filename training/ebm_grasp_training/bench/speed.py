@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import csv
 import dataclasses
+import importlib.util
 import multiprocessing
 import os
 import platform
@@ -139,13 +140,26 @@ def _statistics(timings: list[dict[str, float]], first: float) -> dict[str, Any]
     return {"median ms": median, "99% ms": worst, "first / this": float(1000 * first / median), "median/99%": stages}
 
 
+def _output(module: str, *arguments: object) -> str:
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise DataError(f"timing failed: {done.stderr.strip()[-300:]}")
+    return done.stdout
+
+
 def _command(*arguments: object) -> float:
     """Seconds that `ebm-grasp` takes, in a new process."""
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", "ebm_grasp_ros.cli", *map(str, arguments)], capture_output=True)
-    if done.returncode:
-        raise DataError(f"timing failed: {done.stderr.decode(errors='replace').strip()[-300:]}")
+    _output("ebm_grasp_ros.cli", *arguments)
     return time.perf_counter() - start
+
+
+def time_node(seconds: float = 10.0) -> str:
+    """The node's latency, rate and memory under default settings, over DDS on loopback."""
+    if importlib.util.find_spec("rclpy") is None:
+        return "The node was not timed: no ROS 2 is sourced."
+    return _output("ebm_grasp_ros.ros.tools.bench", "--seconds", seconds).rstrip()
 
 
 def time_commands(contest: Contest, scenes: int = 128, repeats: int = 3) -> list[dict[str, Any]]:
