@@ -40,14 +40,29 @@ def whole_rims(top: np.ndarray, surfaces: Regions, pieces: np.ndarray, known: np
     return rims
 
 
-def contents(top: np.ndarray, fixed: np.ndarray, floor: np.ndarray, outline: np.ndarray) -> np.ndarray:
-    """What leans on a bin's wall, and so shares its surface. `floor` fills the convex hull of the floor's `outline`.
+def floors(top: np.ndarray, fixed: np.ndarray, near: np.ndarray, outlines: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    """Masks of the floors within `outlines`, and of what leans on a floor's walls and so shares their surface.
 
-    A bin's floor is convex, so what juts over it below the rim is no part of the bin, unless something tall reaches in.
+    `near` is `fixed`, grown by the width of a wall's shadow.
     """
-    inside = (cv2.erode(floor, square(3)) & fixed).view(bool)
-    if not inside.any():
-        return inside
-    rim = np.sort(cv2.dilate(top * fixed, square(21))[outline[:, 0, 1], outline[:, 0, 0]])[len(outline) // 2]
+    over, leaning = np.zeros_like(fixed), np.zeros(fixed.shape, bool)
+    for outline in outlines:
+        floor, contents = _floor(top, fixed, near, outline)
+        over |= floor
+        leaning |= contents
+    if len(outlines) > 1:  # a heap can part a bin's floor, and so can a divider, but that is thin
+        contents = _floor(top, fixed, near, np.concatenate(outlines))[1]
+        leaning |= cv2.morphologyEx(contents.view(np.uint8), cv2.MORPH_OPEN, square(7)).view(bool)
+    return over | leaning, leaning
+
+
+def _floor(top: np.ndarray, fixed: np.ndarray, near: np.ndarray, outline: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A bin's floor is convex, so what juts over it below the rim is its contents, unless something tall reaches in."""
+    floor = cv2.fillConvexPoly(np.zeros_like(fixed), cv2.convexHull(outline), 1)
+    inner = cv2.erode(floor, square(3), borderValue=0)
+    inside, edge = (inner & fixed).view(bool), np.flatnonzero(floor > inner)
+    if near.take(edge).mean() <= 0.9 or not inside.any():
+        return floor, np.zeros_like(inside)
+    rim = np.sort(cv2.dilate(top * (fixed > inner), square(21)).take(edge))[len(edge) // 2]
     reaching_in = cv2.dilate((inside & (top > rim + 0.06)).view(np.uint8), square(21))
-    return np.asarray(inside & (top < rim - 0.005) & (reaching_in == 0))
+    return floor, inside & (top < rim - 0.005) & (reaching_in == 0)

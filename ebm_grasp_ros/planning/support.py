@@ -26,9 +26,9 @@ def find_support(frame: Frame) -> np.ndarray:
     z, u, v = frame.sample(frame.stride_for(5000))
     z[(z == 0) | (z > MAX_RANGE)] = np.nan
     grid = np.stack([z * u, z * v[:, None], z])
-    points, normals, weight = _surface(grid[:, ::2, ::2])
+    points, normals, weight, bend = _surface(grid[:, ::2, ::2])
     tolerance = 0.003 + 0.004 * points[2] ** 2
-    planes, members = _planes(points, normals, weight, tolerance)
+    planes, members = _planes(points, normals, weight, tolerance, bend)
     heights = planes[:, :3] @ points + planes[:, 3:]
     area = members @ weight
     over = np.where(heights > -tolerance, heights, np.inf)
@@ -47,8 +47,8 @@ def find_support(frame: Frame) -> np.ndarray:
     return _refine(grid, planes[best])
 
 
-def _surface(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Points (3, N), their normals (3, N) towards the camera, and weights (N,) that favour the centre and sum to 1."""
+def _surface(grid: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Points and their normals (3, N); weights that favour the centre and sum to 1; how far each is from flat."""
     a, b = grid[:, 2:, 1:-1] - grid[:, :-2, 1:-1], grid[:, 1:-1, 2:] - grid[:, 1:-1, :-2]
     normals = (a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]).reshape(3, -1)
     with np.errstate(divide="ignore", invalid="ignore"):  # depths next to zero
@@ -58,7 +58,9 @@ def _surface(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if np.isfinite(normals[2, keep]).sum() < 30:
         raise NoGraspError(f"too few pixels have a depth within {MAX_RANGE} m to find the support plane")
     weight = _centrality(*a.shape[1:])[keep]
-    return points.take(keep, 1), normals.take(keep, 1), weight / weight.sum()
+    z, twice = grid[2], 2 * grid[2, 1:-1, 1:-1]
+    bend = np.abs(z[2:, 1:-1] + z[:-2, 1:-1] - twice) + np.abs(z[1:-1, 2:] + z[1:-1, :-2] - twice)
+    return points.take(keep, 1), normals.take(keep, 1), weight / weight.sum(), bend.take(keep)
 
 
 @functools.lru_cache(maxsize=8)
@@ -83,10 +85,12 @@ def _fit(moments: np.ndarray, members: np.ndarray) -> np.ndarray:
 
 
 def _planes(
-    points: np.ndarray, normals: np.ndarray, weight: np.ndarray, tolerance: np.ndarray
+    points: np.ndarray, normals: np.ndarray, weight: np.ndarray, tolerance: np.ndarray, bend: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The few largest distinct planes (K, 4), and the points that each claims (K, N)."""
-    smooth = np.flatnonzero(np.isfinite(normals[2]))
+    sound = np.isfinite(normals[2])
+    flat = sound & (bend < 2 * tolerance)  # in a full bin, most points have a normal that is no plane's
+    smooth = np.flatnonzero(flat if np.count_nonzero(flat) >= _GUESSES else sound)
     seeds = smooth[(np.arange(1, _GUESSES + 1) * 0.618034 % 1 * len(smooth)).astype(int)]
     planes = np.concatenate([normals[:, seeds], -(normals[:, seeds] * points[:, seeds]).sum(0, keepdims=True)]).T
     facing = ~(planes[:, :3] @ normals < 0.88)

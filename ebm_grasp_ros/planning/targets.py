@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from ebm_grasp_ros.planning.cloud import Cloud
-from ebm_grasp_ros.planning.containers import GRID_CELL, contents, whole_rims
+from ebm_grasp_ros.planning.containers import GRID_CELL, floors, whole_rims
 from ebm_grasp_ros.planning.raster import cell_index, raise_to, square
 from ebm_grasp_ros.planning.regions import Regions
 
@@ -33,42 +33,42 @@ class _Grid(NamedTuple):
     cells: np.ndarray  # the cell of each measured point
     top: np.ndarray  # 0 where nothing is raised
     bare: np.ndarray  # the support is seen in this cell, perhaps under something
+    table: np.ndarray  # the camera sees no drop here
     cut: np.ndarray  # the view, or the planned area, ends here
+    centre: np.ndarray  # of the planned area, in cells
+    reach: float  # half its side, in cells
 
 
 def classify(cloud: Cloud) -> np.ndarray:
     """TARGET, FOREIGN or NOISE for each of the cloud's measured points."""
-    points = cloud.points[:, : cloud.measured]
-    centre, reach = _planned_area(cloud)
-    origin = (points[:2].min(1) - 0.05).clip(centre - reach, centre - 0.1)
-    size = (points[:2].max(1) + 0.05).clip(centre + 0.1, centre + reach) - origin
-    shape = (int(size[1] / GRID_CELL) + 1, int(size[0] / GRID_CELL) + 1)
-    ground = cloud.ground(origin, GRID_CELL, shape, -1.0)
-    bare = np.abs(ground) < 2 * cloud.raised
-    grid = _Grid(
-        cell_index(points[:2], origin, GRID_CELL, shape), np.zeros(shape, "f4"), bare, np.ones(shape, np.uint8)
-    )
-    raise_to(grid.top, grid.cells, points[2])
-    grid.cut[1:-1, 1:-1] = 0
-    grid.cut.put(grid.cells[cloud.cut], 1)
-
-    fixed, solid = _surfaces(cloud, grid)
-    if fixed.any() or not (bare[[0, -1]].all() and bare[:, [0, -1]].all()):
-        over, near_fixed = np.zeros_like(fixed), cv2.dilate(fixed, square(13))  # a wall's shadow can be this wide
-        for outline in _stretches(grid, fixed, (centre - origin) / GRID_CELL, reach / GRID_CELL):
-            hull = cv2.fillConvexPoly(np.zeros_like(fixed), cv2.convexHull(outline), 1)
-            over |= hull
-            if near_fixed[outline[:, 0, 1], outline[:, 0, 0]].mean() > 0.9:  # walled in
-                leaning = contents(grid.top, fixed, hull, outline)
-                fixed[leaning], solid[leaning] = 0, 1
-        fixed |= over ^ 1
-        table = cv2.dilate((ground > -0.05).view(np.uint8), square(3))
-        solid &= cv2.erode(table, square(11))  # not a table's or a tray's own edge
+    grid = _from_above(cloud)
+    fixed, rims, solid = _surfaces(cloud, grid)
+    if fixed.any() or not (grid.bare[[0, -1]].all() and grid.bare[:, [0, -1]].all()):
+        near_fixed = cv2.dilate(fixed, square(13))
+        over, leaning = floors(grid.top, fixed, near_fixed, _stretches(grid, fixed))
+        fixed[leaning], solid[leaning] = 0, 1
+        fixed |= rims | (over ^ 1)  # a tray may stand within higher walls
+        solid &= cv2.erode(cv2.dilate(grid.table, square(3)), square(11))  # not a table's or a tray's own edge
         company = cv2.boxFilter(solid & (fixed ^ 1) & (grid.top > 0), -1, (9, 9), normalize=False)
         solid &= (company >= _CRUMB) | (near_fixed == 0)  # nor a crumb that noise broke off a fixed thing
     kinds = (solid ^ 1) * np.uint8(NOISE)
     kinds[fixed.view(bool)] = FOREIGN
     return np.asarray(kinds.take(grid.cells))
+
+
+def _from_above(cloud: Cloud) -> _Grid:
+    points = cloud.points[:, : cloud.measured]
+    centre, reach = _planned_area(cloud)
+    origin = (points[:2].min(1) - 0.05).clip(centre - reach, centre - 0.1)
+    size = (points[:2].max(1) + 0.05).clip(centre + 0.1, centre + reach) - origin
+    shape = (int(size[1] / GRID_CELL) + 1, int(size[0] / GRID_CELL) + 1)
+    cells, ground = cell_index(points[:2], origin, GRID_CELL, shape), cloud.ground(origin, GRID_CELL, shape, -1.0)
+    top, cut = np.zeros(shape, np.float32), np.ones(shape, np.uint8)
+    raise_to(top, cells, points[2])
+    cut[1:-1, 1:-1] = 0
+    cut.put(cells[cloud.cut], 1)
+    bare, table = np.abs(ground) < 2 * cloud.raised, (ground > -0.05).view(np.uint8)
+    return _Grid(cells, top, bare, table, cut, (centre - origin) / GRID_CELL, reach / GRID_CELL)
 
 
 def _planned_area(cloud: Cloud) -> tuple[np.ndarray, float]:
@@ -80,8 +80,8 @@ def _planned_area(cloud: Cloud) -> tuple[np.ndarray, float]:
     return ray[:2] * distance, float(min(max(distance, 0.5), 1.5))
 
 
-def _surfaces(cloud: Cloud, grid: _Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Masks of what is fixed, and of what is large enough not to be noise; each with the steep flanks below it."""
+def _surfaces(cloud: Cloud, grid: _Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Masks of what is fixed, of the rims among it, and of what is too large for noise; with the flanks below them."""
     top = grid.top
     rise, raised = cv2.dilate(top, square(3)) - top, top > 0
     # Cells at the foot of a step belong to no surface, so neighbours that remain differ by less than the step.
@@ -115,7 +115,7 @@ def _surfaces(cloud: Cloud, grid: _Grid) -> tuple[np.ndarray, np.ndarray]:
                 break
             fixed |= surfaces.paint(surfaces.meet(joins))
     flanks = (cv2.dilate(fixed, square(5)) | grid.cut) & (smooth ^ 1) & raised
-    return fixed | flanks | rims, cv2.dilate(solid, square(5))
+    return fixed | flanks | rims, rims, cv2.dilate(solid, square(5))
 
 
 def _lengths(surfaces: Regions) -> np.ndarray:
@@ -164,11 +164,13 @@ def _continues(cloud: Cloud, grid: _Grid, fixed: np.ndarray) -> np.ndarray:
     return np.asarray(result)
 
 
-def _stretches(grid: _Grid, fixed: np.ndarray, centre: np.ndarray, reach: float) -> list[np.ndarray]:
+def _stretches(grid: _Grid, fixed: np.ndarray) -> list[np.ndarray]:
     """Outlines of the support's main stretches, with what stands on them, as far as fixed things allow."""
     region = ((grid.bare | (grid.top > 0)) & (cv2.dilate(fixed, square(3)) == 0)).view(np.uint8)
     outlines, family = cv2.findContours(region, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     outer = [outline for i, outline in enumerate(outlines) if len(outline) > 20 and family[0, i, 3] < 0]
-    away = [max(0, -cv2.pointPolygonTest(outline, centre.tolist(), True)) / (0.2 * reach) for outline in outer]
+    away = [
+        max(0, -cv2.pointPolygonTest(outline, grid.centre.tolist(), True)) / (0.2 * grid.reach) for outline in outer
+    ]
     merits = [cv2.contourArea(outline) * np.exp(-far * far) for outline, far in zip(outer, away, strict=True)]
     return [outline for outline, merit in zip(outer, merits, strict=True) if merit > 0.1 * max(merits)]

@@ -31,6 +31,12 @@ STRUCTURE = {
         block(0.2, 0.112, (0.008, 0.08, 0.05)),
     ],
     "divided bin": [TABLE, *bin_walls(0.5), block(0.13, 0, (0.006, 0.3, 0.07))],
+    "two bins": [
+        TABLE,
+        *bin_walls(0.3),
+        *((centre + np.array([0.31, 0, 0]), *rest) for centre, *rest in bin_walls(0.3, height=0.06)),
+    ],
+    "tray in a walled cell": [TABLE, *bin_walls(0.56, 0.42), *bin_walls(0.26, 0.22, 0.04)],
     "rail": [TABLE, block(0, 0.15, (0.5, 0.03, 0.03))],
     "beyond the table": [FLOOR, SMALL_TABLE, block(0.29, 0, (0.03, 0.08, 0.65), base=-0.6)],
 }
