@@ -12,12 +12,12 @@ from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.core.settings import Settings
 from ebm_grasp_ros.model.maps import CELL, Z
 from ebm_grasp_ros.planning.collisions import MIN_GRIP, clearance, first_faults
+from ebm_grasp_ros.planning.heightmap import TARGET_FREE_RIM
 from ebm_grasp_ros.planning.scene import Scene
 
 # In units of energy, which are about log-odds.
 TILT_HANDICAP = 1.0  # a radian
 LEADER_BONUS = 2.0  # a rival must be this much better than last frame's best grasp to replace it
-_RIM = 0.08  # of a map, where no target lies
 
 
 class Starts(NamedTuple):
@@ -69,4 +69,5 @@ def _carry_over(scene: Scene, gripper: Gripper, previous: Sequence[Grasp]) -> tu
     nearest = (poses[:, :3, 2] @ maps.T_support_map[:, :3, 2].T).argmin(1)
     grasps = maps.grasps(poses, np.minimum([grasp.width for grasp in previous], gripper.max_opening), nearest)
     size = np.array(maps.padded.shape[:0:-1]) * CELL
-    return grasps, nearest, ((grasps[:, :2] > _RIM) & (grasps[:, :2] < size - _RIM)).all(1) & np.isfinite(grasps).all(1)
+    inside = (grasps[:, :2] > TARGET_FREE_RIM) & (grasps[:, :2] < size - TARGET_FREE_RIM)
+    return grasps, nearest, inside.all(1) & np.isfinite(grasps).all(1)

@@ -11,6 +11,7 @@ from ebm_grasp_ros.planning.regions import Regions
 GRID_CELL = 0.005
 _CORNER, _ENCLOSED = 0.008 / GRID_CELL**2, 0.03 / GRID_CELL**2  # the least areas that a piece and a whole rim span
 _LOWEST = 0.02
+_LEVEL_SHARE = 0.35  # of a piece's outline, at least, runs along its crest
 
 
 def whole_rims(top: np.ndarray, surfaces: Regions, pieces: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -20,23 +21,28 @@ def whole_rims(top: np.ndarray, surfaces: Regions, pieces: np.ndarray, known: np
     first one's convex outline or to each other, and they lie outermost. A heap passes through that level with no crest.
     """
     rims = np.zeros(top.shape, np.uint8)
-    for piece in np.flatnonzero(pieces).tolist():
+    (lower, upper), least = surfaces.bounds, np.maximum(surfaces.size / 0.6, _CORNER)  # a piece spans a hollow
+    for piece in np.flatnonzero(pieces & ((upper - lower).prod(0) >= least)).tolist():
         hull = surfaces.hull(piece)
-        if cv2.contourArea(hull) < max(_CORNER, surfaces.size[piece] / 0.6):
+        if cv2.contourArea(hull) < least[piece]:
             continue
         level = surfaces.crest(piece, top)
         if level < _LOWEST:
             continue
         slack = 0.1 * level + 0.002
         crests = ((top > level - slack) & (cv2.dilate(top, square(5)) < level + slack)).view(np.uint8)
-        links = cv2.polylines(cv2.dilate(crests, square(5)), [hull], True, 1, 1, cv2.LINE_4)
+        links, outline = (
+            cv2.dilate(crests, square(5)),
+            cv2.polylines(np.zeros_like(rims), [hull], True, 1, 1, cv2.LINE_4),
+        )
+        if cv2.mean(links, outline)[0] < _LEVEL_SHARE:
+            continue
+        links = cv2.bitwise_or(links, outline)
         cv2.floodFill(links, None, hull[0, 0].tolist(), 2)  # type: ignore[call-overload]
-        crests &= links == 2
-        if cv2.countNonZero(crests):
-            whole = cv2.convexHull(cv2.findNonZero(crests))
-            if known[piece] or cv2.contourArea(whole) > _ENCLOSED:
-                band = cv2.polylines(np.zeros_like(rims), [hull, whole], True, 1, 7)
-                rims[(band > 0) & (np.abs(top - level) < 0.25 * level)] = 1
+        whole = cv2.convexHull(cv2.findNonZero(crests & (links == 2)))
+        if known[piece] or cv2.contourArea(whole) > _ENCLOSED:
+            band = cv2.polylines(outline, [hull, whole], True, 1, 7)
+            rims[(band > 0) & (np.abs(top - level) < 0.25 * level)] = 1
     return rims
 
 

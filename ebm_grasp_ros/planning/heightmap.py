@@ -16,6 +16,7 @@ from ebm_grasp_ros.planning.raster import at_least, cell_index, raise_to, square
 from ebm_grasp_ros.planning.targets import FOREIGN, NOISE, TARGET
 
 EMPTY = -1.0
+TARGET_FREE_RIM = 0.095  # of every map: less than a patch reaches
 _HIDDEN = 3  # a fourth kind of point
 _ARM_REACH = 0.35  # how far around the targets a tilted approach looks for hidden space
 

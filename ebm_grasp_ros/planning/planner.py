@@ -33,11 +33,12 @@ from ebm_grasp_ros.planning.targets import TARGET
 from ebm_grasp_ros.planning.threads import limited_threads
 
 _SEEDS_A_START = 3  # in clutter, the hand fits around few of the seeds
+_SURE = 0.9  # a lower best score earns a second look, unless that would need new maps
 
 
 @functools.lru_cache(maxsize=16)
 def _effort(settings: Settings, second_look: bool) -> Settings:
-    """More of the search for many grasps, for many approaches, and after a first look has found nothing."""
+    """More of the search for many grasps, for many approaches, and after a first look has found too little."""
     chains = max(settings.chains, settings.max_grasps)
     starts = max(settings.starts, chains, 2 * settings.max_grasps)
     tilted = settings.max_tilt_deg > 0
@@ -127,18 +128,21 @@ class Planner:
         except NoGraspError as error:
             return Plan([], str(error), {}, watch.seconds, frame.valid_share, plane)
         focus = cloud.points.take(np.flatnonzero(kinds == TARGET), 1)
-        scene = None
+        scene, best = None, None
+        enough = settings.min_score if settings.max_tilt_deg else max(settings.min_score, _SURE)
         for second_look in (False, True):
             if scene is None or settings.max_tilt_deg:
                 axes = approach_axes(settings.max_tilt_deg, focus, second_look)
                 scene = Scene(cloud, project(cloud, kinds, axes, focus, settings.gripper))
                 watch.lap("maps")
             grasps, removed, trace = self._search(scene, previous, second_look, watch)
-            if grasps:
-                return Plan(grasps, "", removed, watch.seconds, frame.valid_share, plane, trace)
+            if grasps and (best is None or grasps[0].score > best.grasps[0].score):
+                best = Plan(grasps, "", removed, watch.seconds, frame.valid_share, plane, trace)
+                if grasps[0].score >= enough:
+                    break
         counts = ", ".join(f"{name}: {count}" for name, count in removed.items())
         reason = f"no candidate passed every check ({counts})"
-        return Plan([], reason, removed, watch.seconds, frame.valid_share, plane, trace)
+        return best or Plan([], reason, removed, watch.seconds, frame.valid_share, plane, trace)
 
     def _search(
         self, scene: Scene, previous: Sequence[Grasp], second_look: bool, watch: _Stopwatch

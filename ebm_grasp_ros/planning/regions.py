@@ -25,6 +25,7 @@ class Regions:
         self._row = first // mask.shape[1]
         self._left = first - self._row * mask.shape[1]
         self._right = self._left + self._length - 1
+        self._ends = np.array([self._left, self._row, self._right, self._row], np.int32).T
         self.size = np.maximum(self._sum(self._length), 1)
 
     def _sum(self, of_runs: np.ndarray) -> np.ndarray:
@@ -41,8 +42,9 @@ class Regions:
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest column and row, each (2, count)."""
         reach = np.full((4, self.count), -1e4, np.float32)
-        ends = np.concatenate([-self._left, -self._row, self._right, self._row], dtype=np.float32)
-        raise_to(reach, (self._label + self.count * np.arange(4)[:, None]).ravel(), ends)
+        ends = self._ends.T.astype(np.float32)
+        ends[:2] *= -1
+        raise_to(reach, (self._label + self.count * np.arange(4)[:, None]).ravel(), ends.ravel())
         return -reach[:2], reach[2:]
 
     def centroids(self) -> np.ndarray:
@@ -66,8 +68,7 @@ class Regions:
 
     def hull(self, region: int) -> np.ndarray:
         """One region's convex outline (N, 1, 2)."""
-        ends = np.stack([self._left, self._row, self._right, self._row], 1)[self._label == region]
-        return cv2.convexHull(ends.reshape(-1, 2).astype(np.int32))
+        return cv2.convexHull(self._ends.compress(self._label == region, 0).reshape(-1, 2))
 
     def paint(self, chosen: np.ndarray) -> np.ndarray:
         """A uint8 mask of the `chosen` regions."""

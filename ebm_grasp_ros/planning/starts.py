@@ -10,7 +10,7 @@ import numpy as np
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.model.maps import CELL
 from ebm_grasp_ros.planning.collisions import MIN_GRIP
-from ebm_grasp_ros.planning.heightmap import HeightMaps
+from ebm_grasp_ros.planning.heightmap import TARGET_FREE_RIM, HeightMaps
 from ebm_grasp_ros.planning.raster import look_up
 
 MIN_OPENING = 0.012
@@ -25,13 +25,16 @@ def spread(count: int) -> np.ndarray:
 
 def seeds(maps: HeightMaps, count: int) -> tuple[np.ndarray, ...]:
     """Map, row and column of up to `count` cells where a target is on top. Thin parts get more than their share."""
-    exposed = (maps.target > maps.layers[:, 1] - 0.004).reshape(-1, maps.target.shape[2])
+    rim = round(TARGET_FREE_RIM / CELL)
+    target, upper = (layer[:, rim:-rim, rim:-rim] for layer in (maps.target, maps.layers[:, 1]))
+    exposed = (target > upper - 0.004).reshape(-1, target.shape[2])
     cells = np.flatnonzero(exposed)
     if not len(cells):
         return cells, cells, cells
     crowding = cv2.boxFilter(exposed.view(np.uint8), -1, (11, 11), normalize=False).take(cells)
-    weight = np.cumsum(1 / np.maximum(crowding, 30, dtype=np.float32))
-    return np.unravel_index(cells[np.searchsorted(weight, spread(count)[0] * weight[-1])], maps.target.shape)
+    weight = np.cumsum(1 / crowding.clip(30, 255).astype(np.float32))
+    index, row, column = np.unravel_index(cells[np.searchsorted(weight, spread(count)[0] * weight[-1])], target.shape)
+    return index, row + rim, column + rim
 
 
 def find_starts(maps: HeightMaps, gripper: Gripper, margin: float, count: int) -> tuple[np.ndarray, np.ndarray]:

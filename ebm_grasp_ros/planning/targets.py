@@ -49,7 +49,7 @@ def classify(cloud: Cloud) -> np.ndarray:
         fixed[leaning], solid[leaning] = 0, 1
         fixed |= rims | (over ^ 1)  # a tray may stand within higher walls
         solid &= cv2.erode(cv2.dilate(grid.table, square(3)), square(11))  # not a table's or a tray's own edge
-        company = cv2.boxFilter(solid & (fixed ^ 1) & (grid.top > 0), -1, (9, 9), normalize=False)
+        company = cv2.boxFilter(solid & (fixed ^ 1) & (grid.top > _PROMINENCE), -1, (9, 9), normalize=False)
         solid &= (company >= _CRUMB) | (near_fixed == 0)  # nor a crumb that noise broke off a fixed thing
     kinds = (solid ^ 1) * np.uint8(NOISE)
     kinds[fixed.view(bool)] = FOREIGN

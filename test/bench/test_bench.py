@@ -85,7 +85,7 @@ def test_our_planner_and_its_subclasses_lift_balls_in_any_tool_frame(peers, suit
     ours, variant = report.summarise(list(run_suite(contest, suite, 6)))
     assert ours["held"][0] > 0.6
     assert ours["cleared"][0] > 0.4
-    assert variant == ours | {"planner": "Variant", "median ms": variant["median ms"]}
+    assert variant == ours | {name: variant[name] for name in ("planner", "median ms", "mean ms")}
 
 
 def test_workers_change_nothing():

@@ -150,6 +150,15 @@ def test_a_bad_support_is_refused(planner, support):
         planner.plan(render([TABLE])[0], K, support=support)
 
 
+def test_a_doubtful_grasp_gets_a_second_look_that_never_loses(monkeypatch):
+    hasty = Planner(min_score=0.0, max_grasps=1, starts=2, chains=1, steps=0)
+    frames = [render([TABLE, block(0, 0, (0.2, 0.06, 0.011), yaw)], noise=yaw)[0] for yaw in range(0, 180, 20)]
+    twice = np.array([hasty.plan(depth, K).grasps[0].score for depth in frames])
+    monkeypatch.setattr("ebm_grasp_ros.planning.planner._SURE", 0.0)
+    once = np.array([hasty.plan(depth, K).grasps[0].score for depth in frames])
+    assert (twice >= once).all() and (twice > once).any() and (twice == once)[once >= 0.9].all()
+
+
 def test_a_variant_shares_the_energy_until_the_model_changes(tmp_path):
     planner = Planner(max_grasps=3)
     variant = planner.with_settings(margin=0.005)

@@ -67,6 +67,7 @@ def summarise(episodes: Sequence[Episode]) -> list[dict[str, Any]]:
             "held": interval([each.count("held") for each in outcomes], list(map(len, outcomes))),
             "cleared": interval([episode.lifted for episode in group], [episode.objects for episode in group]),
             "median ms": 1000 * float(np.median(seconds)) if seconds else None,
+            "mean ms": 1000 * float(np.mean(seconds)) if seconds else None,
             "failures": _tally(outcome for outcome in itertools.chain(*outcomes) if outcome != "held"),
             "stops": _tally(episode.stop for episode in group),
         }
