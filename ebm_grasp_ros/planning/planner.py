@@ -43,8 +43,8 @@ def _effort(settings: Settings, second_look: bool) -> Settings:
     starts = max(settings.starts, chains, 2 * settings.max_grasps)
     tilted = settings.max_tilt_deg > 0
     wanted = {
-        "starts": starts * (4 if tilted else 1) * (6 - 3 * tilted if second_look else 1),
-        "chains": chains * (2 if tilted or second_look else 1),
+        "starts": starts * (5 if tilted else 1) * (6 - 3 * tilted if second_look else 1),
+        "chains": chains * (3 if tilted else 2 if second_look else 1),
         "steps": settings.steps * (2 if second_look else 1),
     }
     limits = {entry.name: int(entry.bounds[1]) for entry in options(Settings) if entry.bounds}

@@ -1,9 +1,9 @@
 """Tell loose objects from bins, walls, the robot and whatever else a hand must not close on.
 
 Seen from above, the scene falls into *surfaces*, parted by steps. A surface is fixed if the view cuts it, if it is too
-large or high to be an object, if it is shaped like a rim, if it floats, if it is high and continues a fixed surface, or
-if it is not over the support. A heap can join a bin's sloping side without a step, so what stands out of a fixed
-surface above a few low floors is judged again on its own.
+large or high to be an object, if it is shaped like a rim, if it floats, if it continues a fixed surface, or if it is
+not over the support. A heap can join a bin's sloping side without a step, so what stands out of a fixed surface above
+a few low floors is judged again on its own.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ _STEP = 0.008
 _FLOORS, _PROMINENCE = (0.02, 0.05), 0.008
 _RIM_LENGTH, _RIM_WIDTH, _RIM_HEIGHT = 0.25, 0.03, 0.03
 _HIGH, _OVERHEAD = 0.08, 0.16
+_HANGING, _FINGER = 0.05, 0.12
 _CRUMB = 16  # cells
 
 
@@ -96,6 +97,7 @@ def _surfaces(cloud: Cloud, grid: _Grid) -> tuple[np.ndarray, np.ndarray, np.nda
     is_fixed |= surfaces.meet(near_cut)
     fixed, solid = surfaces.paint(is_fixed), surfaces.paint(surfaces.total(summits(0)) >= 2)
     rims = whole_rims(top, surfaces, rim_like, is_fixed)
+    fingers = _fingers(grid, surfaces, fixed & (rims ^ 1))
     near_cut = cv2.dilate(near_cut, square(17))  # a hump this near the cut is part of what is cut
     for floor in _FLOORS:
         above = smooth & (top > floor)
@@ -114,8 +116,18 @@ def _surfaces(cloud: Cloud, grid: _Grid) -> tuple[np.ndarray, np.ndarray, np.nda
             if not cv2.countNonZero(joins) or not cv2.countNonZero(joins := joins & _continues(cloud, grid, fixed)):
                 break
             fixed |= surfaces.paint(surfaces.meet(joins))
+    fixed |= fingers
     flanks = (cv2.dilate(fixed, square(5)) | grid.cut) & (smooth ^ 1) & raised
     return fixed | flanks | rims, rims, cv2.dilate(solid, square(5))
+
+
+def _fingers(grid: _Grid, surfaces: Regions, fixed: np.ndarray) -> np.ndarray:
+    """Short surfaces close to something fixed that hangs over bare support, as a low hand's fingers are to its palm."""
+    hanging = cv2.erode(fixed & grid.bare & (grid.top > _HANGING), square(3))
+    if not cv2.countNonZero(hanging):
+        return hanging
+    beside = cv2.dilate(grid.top * hanging, square(13))
+    return surfaces.paint(surfaces.meet((beside > 0) & (grid.top > 0.4 * beside)) & (_lengths(surfaces) < _FINGER))
 
 
 def _lengths(surfaces: Regions) -> np.ndarray:

@@ -19,6 +19,11 @@ STRUCTURE = {
     "bin": [TABLE, *bin_walls()],
     "small tray": [TABLE, *bin_walls(0.24, 0.2, 0.03, 0.012)],
     "robot": [TABLE, block(0.4, 0, (0.4, 0.05, 0.05), base=0.2), block(0.17, 0, (0.06, 0.04, 0.05), base=0.13)],
+    "low hand": [
+        TABLE,
+        block(0.41, 0.1, (0.4, 0.08, 0.02), base=0.09),
+        block(0.185, 0.1, (0.05, 0.02, 0.02), base=0.05),
+    ],
     "cut by the edge": [TABLE, block(0.33, 0.05, (0.3, 0.03, 0.03))],
     "cut mound": [TABLE, *(block(0.4 - 0.009 * i, 0, (0.34 - 0.018 * i, 0.04, 0.005 * i)) for i in range(4, 15))],
     "broken rim": [TABLE, *bin_walls(height=0.05)[1:], *(block(x, -0.15, (0.08, 0.006, 0.05)) for x in (-0.1, 0.1))],
