@@ -31,10 +31,8 @@ def whole_rims(top: np.ndarray, surfaces: Regions, pieces: np.ndarray, known: np
             continue
         slack = 0.1 * level + 0.002
         crests = ((top > level - slack) & (cv2.dilate(top, square(5)) < level + slack)).view(np.uint8)
-        links, outline = (
-            cv2.dilate(crests, square(5)),
-            cv2.polylines(np.zeros_like(rims), [hull], True, 1, 1, cv2.LINE_4),
-        )
+        links = cv2.dilate(crests, square(5))
+        outline = cv2.polylines(np.zeros_like(rims), [hull], True, 1, 1, cv2.LINE_4)
         if cv2.mean(links, outline)[0] < _LEVEL_SHARE:
             continue
         links = cv2.bitwise_or(links, outline)

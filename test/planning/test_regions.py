@@ -1,8 +1,8 @@
-"""Figures from runs of cells, against the same figures from scipy's labels."""
+"""Figures from runs of cells, against the same figures from every cell."""
 
+import cv2
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from ebm_grasp_ros.planning.regions import Regions
 
@@ -12,7 +12,8 @@ def test_figures_match_those_from_every_cell(share):
     rng = np.random.default_rng(0)
     mask, values = (rng.random((23, 31)) < share).astype(np.uint8), rng.random((23, 31), np.float32)
     mask[:, [0, -1]] = 0
-    regions, (labels, count) = Regions(mask), ndimage.label(mask, np.ones((3, 3)))
+    regions, labels = Regions(mask), cv2.connectedComponents(mask)[1]
+    count = labels.max()
     assert regions.count == count + 1
     assert np.array_equal(regions.paint(np.ones(count + 1, bool)), mask)
     point = np.array([[12.0], [7.5]])
