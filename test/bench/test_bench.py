@@ -132,6 +132,12 @@ def test_calibration_error_is_weighted_by_grasps():
     assert row["ece"] == pytest.approx((6 * 0.05 + 2 * 0.25) / 8)
 
 
+def test_speed_reports_the_node_beside_the_planner():
+    pytest.importorskip("rclpy")
+    rows = {line[:14].strip(): line for line in speed.time_node(0.5).splitlines()}
+    assert " ms " in rows["planner alone"] and "0 wrongly; latency" in rows["no pictures"]
+
+
 def test_speed_reports_stages_and_ratios(tmp_path, peers):
     np.savez(tmp_path / "frame.npz", depth=np.full((48, 64), 700, np.uint16), K=[[60, 0, 32], [0, 60, 24], [0, 0, 1]])
     contest = Contest([Contender(), Contender.peer(*peers("air"))], shapes=BALLS)

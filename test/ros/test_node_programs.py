@@ -22,7 +22,6 @@ from ebm_grasp_ros.ros.artist import PICTURES
 from ebm_grasp_ros.ros.tools.camera import demo_frame
 from ebm_grasp_ros.ros.tools.pregrasp_example import Pregrasp
 from ebm_grasp_ros.ros.tools.session import Process, installed
-from ebm_grasp_training.bench.speed import time_node
 
 ROOT = Path(__file__).parents[2]
 EXECUTABLE = installed("lib/ebm_grasp_ros/planner")
@@ -83,11 +82,6 @@ def test_the_demo_prints_grasps_on_the_pile_and_saves_a_picture(tmp_path):
 def test_the_benchmark_runs_with_the_large_image_profile():
     report = tool("bench", "--seconds", "0.5", "--minutes", "0.03", "--exits", "1")
     assert "all pictures" in report and report.count("soak") == 10 and "1 of 1 exits were clean" in report
-
-
-def test_bench_reports_the_node_beside_the_planner():
-    rows = {line[:14].strip(): line for line in time_node(0.3).splitlines()}
-    assert " ms " in rows["planner alone"] and "0 wrongly; latency" in rows["no pictures"]
 
 
 def test_rviz_shows_topics_that_the_node_publishes(shared):
