@@ -67,6 +67,12 @@ def check_intrinsics(k: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return k
 
 
+def inverse_intrinsics(k: np.ndarray) -> np.ndarray:
+    """From (column, row, 1) to the point at a depth of 1 m."""
+    (fx, skew, cx), (_, fy, cy), _ = k.tolist()
+    return np.array([[1 / fx, -skew / (fx * fy), (skew * cy / fy - cx) / fx], [0, 1 / fy, -cy / fy], [0, 0, 1]])
+
+
 class Frame:
     """Holds the caller's arrays without changing them, and converts only the pixels that are asked for."""
 

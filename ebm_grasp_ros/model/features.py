@@ -14,7 +14,7 @@ import torch
 from torch.nn import functional as fn
 
 from ebm_grasp_ros.core.gripper import TRAINED_RANGES, Gripper
-from ebm_grasp_ros.model.maps import ANGLE, Maps
+from ebm_grasp_ros.model.maps import Maps, linear_in_grasp
 
 _SWING_OPENING = 0.07  # every hand's tips follow nearly the same curve, so their retreat at one opening fixes it
 
@@ -47,36 +47,32 @@ FEATURES = (
     Feature("camera_across", centre=0.0, scale=1 / 3, is_across=True),
     Feature("up_along", centre=0.0, scale=1 / 3, is_along=True),
     Feature("camera_along", centre=0.0, scale=1 / 3, is_along=True),
-    Feature("log_grip_force", centre=math.log(40.0), scale=0.7),  # only some networks read this last one
+    Feature("log_grip_force", centre=math.log(40.0), scale=0.7),
 )
 
 
 class Features:
     """Makes vectors for N grasps near `starts` (N, 5), which lie on the maps `index` (N,).
 
-    They have the first `count` of `FEATURES`, for a scene and a hand that are `zoom` times their true size.
+    They hold `FEATURES`, for a scene and a hand that are `zoom` times their true size.
     """
 
-    def __init__(
-        self, maps: Maps, gripper: Gripper, starts: torch.Tensor, index: torch.Tensor, count: int, zoom: float = 1.0
-    ) -> None:
+    def __init__(self, maps: Maps, gripper: Gripper, starts: torch.Tensor, index: torch.Tensor, zoom: float) -> None:
         to_camera = fn.normalize(maps.camera.index_select(0, index) - starts[:, :3], dim=1)
         of_scene = torch.cat([maps.support.index_select(0, index), to_camera, torch.ones_like(starts[:, :1])], 1)
-        coefficients = _coefficients(gripper, count, zoom, starts.device)
+        coefficients = _coefficients(gripper, zoom, starts.device)
         weights = of_scene.double() @ coefficients  # a GPU may round float32 products
-        self._weights = weights.float().view(len(starts), count, -1)
+        self._weights = weights.float().view(len(starts), len(FEATURES), -1)
 
     def __call__(self, grasps: torch.Tensor) -> torch.Tensor:
-        """(N, count) for `grasps` (N, 5)."""
-        angle = grasps[:, :, None].unbind(1)[ANGLE]  # its backward pass is quicker than that of indexing
-        of_grasp = torch.cat([grasps, angle.cos(), angle.sin(), torch.ones_like(angle)], 1)
-        return (self._weights * of_grasp[:, None]).sum(2)
+        """(N, features) for `grasps` (N, 5)."""
+        return linear_in_grasp(self._weights, grasps)
 
 
 @functools.lru_cache(maxsize=8)
 @torch.inference_mode(False)  # kept for later calls, which autograd may trace
-def _coefficients(gripper: Gripper, count: int, zoom: float, device: torch.device) -> torch.Tensor:
-    """(8, count * 8). Each feature is a sum of products of one number of the scene and one of the grasp.
+def _coefficients(gripper: Gripper, zoom: float, device: torch.device) -> torch.Tensor:
+    """(8, features * 8). Each feature is a sum of products of one number of the scene and one of the grasp.
 
     With unit vectors in place of those numbers, a feature's formula gives the coefficient of each product.
     """
@@ -105,4 +101,4 @@ def _coefficients(gripper: Gripper, count: int, zoom: float, device: torch.devic
         **{name: size * constant for name, size in hand.items()},
     }
     scaled = [(values[feature.name] - feature.centre * constant) / feature.scale for feature in FEATURES]
-    return torch.tensor(np.hstack(scaled[:count]), device=device)
+    return torch.tensor(np.hstack(scaled), device=device)

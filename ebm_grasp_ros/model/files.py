@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import safetensors
 import safetensors.torch
 import torch
+from torch.nn import functional as fn
 
 from ebm_grasp_ros.core.errors import ModelError
 from ebm_grasp_ros.core.files import write_bytes
@@ -53,7 +54,6 @@ class _Kind(NamedTuple):
 _ENERGY = _Kind(FORMAT, VERSION, "model", "train")
 _LABELLER = _Kind("ebm_grasp_ros.labeller", 1, "labeller", "train-labeller")
 _Network = TypeVar("_Network", bound=torch.nn.Module)
-_OLDER_ARCHITECTURE = {"gripper": {"reads_force": False}}  # what a file that lacks these keys was trained with
 
 
 def save_model(energy: Energy, path: str | Path) -> None:
@@ -101,7 +101,10 @@ def _load(path: Path, kind: _Kind, without_weights: Callable[[dict[str, Any]], _
             newest = f"this release reads up to {kind.version}"
             raise ModelError(f"{path} has the newer format {header['version']}; {newest}")
         network = without_weights(header)
-        network.load_state_dict(safetensors.torch.load(path.read_bytes()), assign=True)
+        tensors = safetensors.torch.load(path.read_bytes())
+        if isinstance(network, GripperEnergy) and header["version"] == 1:
+            tensors["vector.weight"] = fn.pad(tensors["vector.weight"], (0, 1))  # it is blind to the grip force
+        network.load_state_dict(tensors, assign=True)
     except ModelError:
         raise
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
@@ -119,9 +122,8 @@ def _labeller_without_weights(header: dict[str, Any]) -> Labeller:
 
 def _without_weights(header: dict[str, Any]) -> Energy:
     """The network that `header` describes."""
-    architecture = _OLDER_ARCHITECTURE.get(header["network"], {}) | header["architecture"]
     with torch.device("meta"):  # a damaged header must not allocate
-        energy = NETWORKS[header["network"]](**architecture)
+        energy = NETWORKS[header["network"]](**header["architecture"])
 
     patch = _FORMAT_1_PATCH[energy.name] if header["version"] == 1 else header["patch"]
     names = [entry.name for entry in options(energy.geometry)]

@@ -52,16 +52,15 @@ class GripperEnergy(Energy):
     """`strip` is the number of features for each strip, and `hidden` the later layers' widths: multiples of four."""
 
     name = "gripper"
+    vector_size = len(FEATURES)
     geometry: PatchGeometry = PatchGeometry()
 
-    def __init__(self, strip: int = 48, hidden: Sequence[int] = (128, 64, 64), reads_force: bool = True) -> None:
-        super().__init__(strip=strip, hidden=list(hidden), reads_force=reads_force)
-        self.vector_size = len(FEATURES) if reads_force else len(FEATURES) - 1
+    def __init__(self, strip: int = 48, hidden: Sequence[int] = (128, 64, 64)) -> None:
+        super().__init__(strip=strip, hidden=list(hidden))
         free = [width // _REFLECTIONS for width in hidden]
         self.strip = nn.Linear(_STRIP_SIZE, strip // _REFLECTIONS)
         self.vector = nn.Linear(self.vector_size, free[0], bias=False)
-        if reads_force:  # so that data with only the usual force leave the network blind to it
-            nn.init.zeros_(self.vector.weight[:, -1])
+        nn.init.zeros_(self.vector.weight[:, -1])  # data with only the usual grip force leave the network blind to it
         self.layers = nn.ModuleList(map(nn.Linear, [_STRIPS * strip, *hidden], free))
         self.out = nn.Linear(free[-1], 1)
         self._plain: _Plain | None = None
@@ -79,7 +78,7 @@ class GripperEnergy(Energy):
             biases.append(bias.repeat(_REFLECTIONS))
         weights.append(self.out.weight.repeat(1, _REFLECTIONS).T)
         biases.append(self.out.bias)
-        for_vector = image.new_tensor(_FEATURE_SIGNS)[:, None, : self.vector_size] * self.vector.weight
+        for_vector = image.new_tensor(_FEATURE_SIGNS)[:, None] * self.vector.weight
         return _Plain(weights, biases, for_vector.flatten(0, 1).T)
 
     def forward(self, patch: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
@@ -88,7 +87,7 @@ class GripperEnergy(Energy):
     def examples(
         self, maps: Maps, gripper: Gripper, grasps: torch.Tensor, index: torch.Tensor, generator: torch.Generator
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        features = Features(maps, gripper, grasps, index, self.vector_size)
+        features = Features(maps, gripper, grasps, index, self.zoom)
         return Crop(maps, self.geometry, gripper, index)(grasps), features(grasps)
 
     def landscape(self, maps: Maps, gripper: Gripper, starts: torch.Tensor, index: torch.Tensor) -> _Landscape:
@@ -97,7 +96,7 @@ class GripperEnergy(Energy):
                 weights, biases, vector = self._untie()
                 self._plain = _Plain([w.contiguous() for w in weights], [b.clone() for b in biases], vector)
         crop = Crop(maps, self.geometry, gripper, index)
-        return _Landscape(self._plain, crop, Features(maps, gripper, starts, index, self.vector_size, self.zoom))
+        return _Landscape(self._plain, crop, Features(maps, gripper, starts, index, self.zoom))
 
     def magnified(self, zoom: float) -> Energy:
         other = copy.copy(self)

@@ -22,3 +22,13 @@ class Maps(NamedTuple):
     camera: torch.Tensor  # (M, 3): the position, in each map's frame, of the camera that sees it best
     support: torch.Tensor  # (M, 4): (a, b, c, d) such that a x + b y + c z + d is the height over the support
     cell: float = CELL
+
+
+def linear_in_grasp(weights: torch.Tensor, grasps: torch.Tensor) -> torch.Tensor:
+    """(N, K) values for `grasps` (N, 5). `weights` (N, K, 8) multiply the coordinates, the angle's cos and sin, and 1.
+
+    It uses no matrix product, which a GPU may round to 10 bits.
+    """
+    angle = grasps[:, :, None].unbind(1)[ANGLE]  # its backward pass is quicker than that of indexing
+    factors = torch.cat([grasps, angle.cos(), angle.sin(), torch.ones_like(angle)], 1)
+    return (weights * factors[:, None]).sum(2)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ebm_grasp_ros.core.errors import NoGraspError
-from ebm_grasp_ros.core.frame import Frame, metres
+from ebm_grasp_ros.core.frame import Frame, inverse_intrinsics, metres
 from ebm_grasp_ros.core.raster import square
 from ebm_grasp_ros.perception.features import MAX_RANGE
 from ebm_grasp_ros.perception.planes import fit_plane, plane_tolerance
@@ -61,7 +61,7 @@ def _draw_support(frame: Frame, plane: np.ndarray) -> Frame:
     k[:2, 2] += padding[::-1, 0]
 
     _, regions = cv2.connectedComponents((depth == 0).view(np.uint8))
-    by_column, by_row, constant = -plane[:3] @ np.linalg.inv(k)
+    by_column, by_row, constant = -plane[:3] @ inverse_intrinsics(k)
     descent = by_column * np.arange(depth.shape[1]) + by_row * np.arange(depth.shape[0])[:, None] + constant
     bare = (regions == regions[0, 0]) & (descent > plane[3] / MAX_RANGE)
     depth[bare] = plane[3] / descent[bare]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ebm_grasp_ros.core.compiled import compiled
 from ebm_grasp_ros.core.errors import NoGraspError
-from ebm_grasp_ros.core.frame import Frame
+from ebm_grasp_ros.core.frame import Frame, inverse_intrinsics
 from ebm_grasp_ros.core.raster import square
 from ebm_grasp_ros.core.rotations import inverse_pose, moved_points
 from ebm_grasp_ros.core.timing import stage
@@ -75,15 +75,19 @@ def _in_workcell(scene: Scene, workcell: Workcell) -> Scene:
     return scene
 
 
-def build_scene(view: View, labels: Labels) -> Scene:
-    """The view's raised pixels as labelled points. Its mask, if it has one, has been applied."""
-    detailed = _has_small_parts(view.frame, labels)
+def build_scene(view: View, labels: Labels, small_parts: bool | None = None) -> Scene:
+    """The view's raised pixels as labelled points. Its mask, if it has one, has been applied.
+
+    It is in detail if the depth is good enough and there are `small_parts`, which by default the labels tell.
+    """
+    is_fine = labels.support.noise <= FINE_NOISE and _pixel_size(view.frame) <= FINE_SPACING
+    detailed = is_fine and (_has_small_parts(labels) if small_parts is None else small_parts)
     stride = _stride(view.frame, FINE_SPACING if detailed else MAX_SPACING)
     sight, flagged = _sight(view.frame, labels, stride, detailed)
     pixels = np.flatnonzero((sight.heights > sight.least_height) & ~sight.holes & (sight.depths < MAX_RANGE))
     thumbnail = labels.thumbnail
     cells = _nearest_cells(
-        pixels, sight.depths, thumbnail.k @ np.linalg.inv(sight.k), thumbnail.depth, labels.kinds == Kind.FIXED
+        pixels, sight.depths, thumbnail.k @ inverse_intrinsics(sight.k), thumbnail.depth, labels.kinds == Kind.FIXED
     )
     kinds = np.where(cells == _NO_CELL, np.uint8(Kind.FIXED), labels.kinds.take(cells))
     kinds[kinds == Kind.SUPPORT] = Kind.NOISE
@@ -103,15 +107,12 @@ def build_scene(view: View, labels: Labels) -> Scene:
     )
 
 
-def unlabelled_scene(view: View, support: np.ndarray) -> Scene:
+def unlabelled_scene(view: View, support: np.ndarray, small_parts: bool = False) -> Scene:
     """For training: a scene in which everything over `support`, a plane in the optical frame, is loose."""
-    return build_scene(view, label_all_loose(view, support))
+    return build_scene(view, label_all_loose(view, support), small_parts)
 
 
-def _has_small_parts(frame: Frame, labels: Labels) -> bool:
-    """Whether there are any, and the depth is good enough to show them in detail."""
-    if labels.support.noise > FINE_NOISE or _pixel_size(frame) > FINE_SPACING:
-        return False
+def _has_small_parts(labels: Labels) -> bool:
     loose = labels.kinds == Kind.LOOSE
     areas = np.bincount(labels.objects[loose], labels.thumbnail.cell_size[loose] ** 2)
     return bool(((areas > 0) & (areas <= SMALL_AREA)).any())
@@ -137,7 +138,7 @@ def _sight(frame: Frame, labels: Labels, stride: int, detailed: bool) -> tuple[I
     depth = thin(frame.depth, stride, max(_LEAST_STEP, _STEP_DEVIATIONS * support.noise))
     rows, columns = depth.shape
     k = frame.k / [[stride], [stride], [1]]
-    by_column, by_row, constant = (-support.plane[:3] @ np.linalg.inv(k)).tolist()
+    by_column, by_row, constant = (-support.plane[:3] @ inverse_intrinsics(k)).tolist()
     descent = (
         by_column * np.arange(columns, dtype=np.float32)
         + (by_row * np.arange(rows, dtype=np.float32) + constant)[:, None]

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ebm_grasp_ros.core.compiled import compiled
+from ebm_grasp_ros.core.frame import inverse_intrinsics
 from ebm_grasp_ros.core.raster import square
 from ebm_grasp_ros.perception.scene import UNSEEN
 
@@ -31,10 +32,10 @@ class ImageSight:
     def viewpoint(self) -> np.ndarray:
         return self.T_support_camera[:3, 3]
 
-    @property
+    @functools.cached_property
     def pixel_to_ray(self) -> np.ndarray:
         """3x3: from (column, row, 1) to the pixel's ray in the support frame, for a metre of depth."""
-        return self.T_support_camera[:3, :3] @ np.linalg.inv(self.k)
+        return self.T_support_camera[:3, :3] @ inverse_intrinsics(self.k)
 
     def hidden_points(self, lower: np.ndarray, upper: np.ndarray, cell: float, sideways: bool) -> np.ndarray:
         """The tops of what holes may hide, and points along the lines of sight that graze an edge."""

@@ -8,7 +8,6 @@ import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -56,7 +55,6 @@ class _Recipe:
     """All that a model's examples depend on, besides the shard. It is light enough to send to a worker."""
 
     network: str
-    architecture: dict[str, Any]  # only what shapes the examples
     geometry: Geometry
     hand_ranges: dict[str, tuple[float, float]]
 
@@ -66,7 +64,7 @@ class _Recipe:
         return f"{self.network}-{EXAMPLES_VERSION}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
     def untrained_energy(self) -> Energy:
-        energy = NETWORKS[self.network](**self.architecture)
+        energy = NETWORKS[self.network]()
         energy.geometry = self.geometry
         energy.hand_ranges = self.hand_ranges
         return energy
@@ -74,8 +72,7 @@ class _Recipe:
 
 def cached_examples(shards: Sequence[Shard], energy: Energy, machine: Machine) -> list[Path]:
     """Each shard's cache file for patches cut as `energy` cuts them, derived now if it is missing or damaged."""
-    architecture = {name: value for name, value in energy.architecture.items() if name == "reads_force"}
-    recipe = _Recipe(energy.name, architecture, energy.geometry, energy.hand_ranges)
+    recipe = _Recipe(energy.name, energy.geometry, energy.hand_ranges)
     paths = [
         Path(machine.cache or Path(shard.path).parent / "cache") / f"{recipe.name}-{shard.digest[:24]}.npy"
         for shard in shards

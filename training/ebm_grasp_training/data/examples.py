@@ -13,17 +13,19 @@ from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.model.energy import PATCH, Energy, Geometry
 from ebm_grasp_ros.perception import view as perception
 from ebm_grasp_ros.perception.build import unlabelled_scene
-from ebm_grasp_ros.perception.scene import Scene
+from ebm_grasp_ros.perception.scene import FINE_SPACING, Scene
 from ebm_grasp_ros.planning.approaches import VERTICAL
 from ebm_grasp_ros.planning.candidates import Candidates
 from ebm_grasp_ros.planning.maps import HeightMaps, build_maps
 from ebm_grasp_ros.planning.room import measure_room
+from ebm_grasp_ros.planning.schedule import ZOOM
 from ebm_grasp_training.records import Outcome, SceneRecord, View
 
-EXAMPLES_VERSION = 4  # raise it when the same record gives other examples; caches are keyed by it
+EXAMPLES_VERSION = 5  # raise it when the same record gives other examples; caches are keyed by it
 LABEL_MARGIN = 0.002
 VERTICAL_COSINE = 0.9999  # an approach this near to straight down counts as vertical
 _AXIS_DECIMALS = 3  # approaches that agree to this many share a map
+_SMALL_HEIGHT, _SMALL_OPENING = 0.015, 0.04  # m, of the fingertips on a small part
 _REPEATS_KEPT = 0.3  # of the blocked attempts that a later view shows to be blocked again
 
 
@@ -36,10 +38,10 @@ class Examples(NamedTuple):
     planned: np.ndarray  # (N,) bool
 
 
-def scene_of(view: View) -> Scene:
+def scene_of(view: View, small_parts: bool = False) -> Scene:
     """What `view` shows over the world's z = 0, all of it called loose. The scene's common frame is the world."""
     floor = view.T_world_camera[2]
-    return unlabelled_scene(perception.View(Frame(view.depth, view.k), view.T_world_camera), floor)
+    return unlabelled_scene(perception.View(Frame(view.depth, view.k), view.T_world_camera), floor, small_parts)
 
 
 def place_on_maps(
@@ -68,11 +70,12 @@ def derive_examples(energy: Energy, record: SceneRecord, rng: np.random.Generato
     parts = [_no_examples(energy)]
     for number, view in enumerate(record.views if len(record.widths) else []):
         try:
-            scene = scene_of(view)
+            scene = scene_of(view, _has_small_parts(record))
         except GraspError:  # such as a camera inside a wall
             continue
-        maps, attempts = place_on_maps(scene, record.T_world_tips, record.widths, gripper, energy.geometry)
-        room = measure_room(maps, gripper, LABEL_MARGIN, attempts)
+        shown = energy.magnified(ZOOM) if scene.spacing <= FINE_SPACING else energy
+        maps, attempts = place_on_maps(scene, record.T_world_tips, record.widths, gripper, shown.geometry)
+        room = measure_room(maps, gripper, LABEL_MARGIN / shown.zoom, attempts)
         fingers_fit = ~room.blocks_fingers(attempts.z)
 
         keep = ~(was_blocked & fingers_fit & room.blocks_body(attempts.z))
@@ -82,11 +85,18 @@ def derive_examples(energy: Energy, record: SceneRecord, rng: np.random.Generato
         if not keep.any():
             continue
         grasps, index = torch.from_numpy(attempts.coordinates[keep]), torch.from_numpy(attempts.map_index[keep])
-        patch, vector = energy.examples(maps.tensors(torch.device("cpu")), gripper, grasps, index, generator)
+        patch, vector = shown.examples(maps.tensors(torch.device("cpu")), gripper, grasps, index, generator)
         held = (record.outcomes == Outcome.HELD) & fingers_fit
         planned = record.planned & (number == 0)
         parts.append(Examples(patch.half().numpy(), vector.numpy(), held[keep], planned[keep]))
     return Examples(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _has_small_parts(record: SceneRecord) -> bool:
+    """The planner would magnify them. They are told by the grasps that held: most are low and narrow."""
+    held = record.outcomes == Outcome.HELD
+    is_small = (record.T_world_tips[held, 2, 3] < _SMALL_HEIGHT) & (record.widths[held] < _SMALL_OPENING)
+    return bool(2 * is_small.sum() > held.sum())
 
 
 def _no_examples(energy: Energy) -> Examples:
