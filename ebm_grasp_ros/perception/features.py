@@ -19,6 +19,7 @@ from ebm_grasp_ros.perception.planes import fit_plane, plane_tolerance
 from ebm_grasp_ros.perception.thumbnail import Thumbnail
 
 MAX_RANGE = 2.6  # m; nothing farther is planned on
+RISE_RIGHTWARDS = 4  # the one feature that a mirror changes
 _FACING_THE_CAMERA = np.array([0.0, 0.0, -1.0, 1.0])
 _RELIEF_WINDOW = (9, 9)  # cells
 _USUAL_CELL = 0.004  # m
@@ -84,7 +85,7 @@ def _describe(images: _Images, farthest: np.float32, cells: np.ndarray) -> None:
             cells[row, column, 1] = _squash(height[here], 0.012)
             cells[row, column, 2] = _squash(height[here], 0.12)
             cells[row, column, 3] = _squash(images.relief[here], 0.005) if has_depth else zero
-            cells[row, column, 4] = _squash(rise_rightwards, size)
+            cells[row, column, RISE_RIGHTWARDS] = _squash(rise_rightwards, size)
             cells[row, column, 5] = _squash(rise_downwards, size)
             cells[row, column, 6] = _squash(images.spread[here], np.float32(3) * size)
             cells[row, column, 7] = min(max(images.log_cell_size[here], np.float32(-3)), np.float32(3))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ebm_grasp_ros.model.labeller import Role
-from ebm_grasp_ros.perception.features import features
+from ebm_grasp_ros.perception.features import RISE_RIGHTWARDS, features
 from ebm_grasp_ros.perception.thumbnail import SAMPLES_A_SIDE, Thumbnail, cell_samples, shrink
 from ebm_grasp_training.labels.items import Stock
 from ebm_grasp_training.labels.scenes import Shot, random_camera, random_stage, shoot, with_own_hand
@@ -34,6 +34,21 @@ class Example(NamedTuple):
     join_weights: np.ndarray
     hides: np.ndarray  # bool
     hide_weights: np.ndarray
+
+
+def mirrored(example: Example) -> Example:
+    """The example of the same view with left and right swapped."""
+    inputs = example.features[:, ::-1].copy()
+    inputs[..., RISE_RIGHTWARDS] = -_to_the_left(inputs[..., RISE_RIGHTWARDS])
+    other = Example(inputs, *(image[..., ::-1].copy() for image in example[1:]))
+    for rightwards, _ in (other.joins, other.join_weights):
+        rightwards[:] = _to_the_left(rightwards)
+    return other
+
+
+def _to_the_left(image: np.ndarray) -> np.ndarray:
+    """What relates a cell to that on its right belongs to the other of the two, once mirrored."""
+    return np.pad(image[:, 1:], ((0, 0), (0, 1)))
 
 
 def scene_examples(rng: Generator, stock: Stock, shape: tuple[int, int]) -> list[Example]:

@@ -44,7 +44,7 @@ def make_stock(rng: Generator, count: int, own: Sequence[Shape] = ()) -> Stock:
     shapes = [procedural(rng, str(rng.choice(rare)) if rng.random() < 0.15 else None) for _ in range(count // 2)]
     shapes += [own[index % len(own)] for index in range(max(len(shapes), len(own)) if own else 0)]
     goods = [moved(triangles(shape.parts), rotation=shape.axes) for shape in shapes]
-    makers = (_carton, _carton, _carton, _vessel, _vessel, _vessel, _vessel, _bottle, _bottle, _bag, _toy, _pliers)
+    makers = [*[_carton] * 3, *[_vessel] * 4, *[_bottle] * 3, *[_utensil] * 2, _bag, _toy, _pliers]
     household = [makers[index % len(makers)](rng) for index in range(count // 3)]
     parts = [_machine_part(rng) for _ in range(count // 6)]
     return Stock(*([_item(rng, solid) for solid in group] for group in (goods, household, parts)))
@@ -125,6 +125,17 @@ def _pliers(rng: Generator) -> np.ndarray:
         for side in (-1, 1)
     ]
     return joined(jointed(arm, radius) for arm in arms)
+
+
+def _utensil(rng: Generator) -> np.ndarray:
+    """A pen, a piece of cutlery or a spanner: as slender as a rail or a rim, but with two ends."""
+    length, width, thickness = rng.uniform((0.08, 0.006, 0.004), (0.26, 0.022, 0.012))
+    if rng.random() < 0.3:
+        return rod((0, 0, 0), (length, 0, 0), thickness)
+    head = length * rng.uniform(0.15, 0.4)
+    radii = np.array([head, width * rng.uniform(1, 2.5), thickness * rng.uniform(0.6, 1.5)]) / 2
+    end = moved(blob(radii, roundness=rng.uniform(0.2, 1)), (length / 2, 0, 0), turn(1, rng.uniform(-0.3, 0.3)))
+    return joined([block((length - head / 2, width, thickness)), end])
 
 
 def _machine_part(rng: Generator) -> np.ndarray:

@@ -16,7 +16,8 @@ from ebm_grasp_ros.model.labeller import Labeller
 from ebm_grasp_training import parallel, runs
 from ebm_grasp_training.labels.losses import label_loss
 from ebm_grasp_training.labels.muon import Muon
-from ebm_grasp_training.labels.stream import batches
+from ebm_grasp_training.labels.replay import Replay
+from ebm_grasp_training.labels.stream import REMEMBERED, batches
 from ebm_grasp_training.models import model_path
 from ebm_grasp_training.settings import LabellerTraining, Machine
 from ebm_grasp_training.sim.meshes import load_shapes, print_sizes
@@ -44,13 +45,15 @@ def train_labeller(out: Path, settings: LabellerTraining, machine: Machine) -> P
     checkpoint = out / runs.CHECKPOINT  # Adam forgets its state within a hundred steps, so only Muon's is kept
     progress = runs.load_checkpoint(checkpoint, labeller, muon) if checkpoint.exists() else runs.Progress()
     workers = machine.workers or max(1, parallel.cores() // 2)
-    stream = batches(settings.seed, range(progress.step, settings.steps), own, workers)
+    replay = Replay(REMEMBERED)
+    stream = batches(replay, settings.seed, range(progress.step, settings.steps), own, workers)
     saved = time.monotonic()
     with contextlib.closing(stream), parallel.progress("train", settings.steps, "step", progress.step) as bar:
         for batch in stream:
-            loss = label_loss(labeller(torch.from_numpy(batch.features).to(device).float()), batch)
+            loss, difficulty = label_loss(labeller(torch.from_numpy(batch.features).to(device).float()), batch)
             if not loss.isfinite():
                 raise runs.diverged(checkpoint, progress.step)
+            replay.report(difficulty)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(labeller.parameters(), 1.0)
             rate = _learning_rate(progress.step, settings)
