@@ -78,23 +78,28 @@ class Labeller(nn.Module):
         """A faster copy that cannot be trained or saved: each batch norm is folded into its convolution."""
         frozen = copy.deepcopy(self).eval().requires_grad_(False)
         frozen.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        packs = device.type == "cpu" and _HAS_ONEDNN
         for layer in list(frozen.modules()):
             if isinstance(layer, nn.Sequential) and isinstance(layer[1], nn.BatchNorm2d):
                 folded = fuse_conv_bn_eval(cast(nn.Conv2d, layer[0]), layer[1]).requires_grad_(False)
-                if device.type == "cpu" and _HAS_ONEDNN:
+                if packs:
                     del layer[1:]
-                    layer[0] = _PackedLayer(folded)
+                    layer[0] = _PackedLayer(folded, "relu")
                 else:
                     del layer[1]
                     layer[0] = folded
+        if packs:
+            frozen.narrow = nn.ModuleList(_PackedLayer(cast(nn.Conv2d, layer), "none") for layer in frozen.narrow)
+            frozen.head[0] = _PackedLayer(cast(nn.Conv2d, frozen.head[0]), "none")
         return frozen
 
 
 class _PackedLayer(nn.Module):
-    """A convolution and its ReLU as one call of oneDNN, with the weights already in the order that it reads them."""
+    """A convolution and its activation as one call of oneDNN, with the weights in the order that it reads them."""
 
-    def __init__(self, convolution: nn.Conv2d) -> None:
+    def __init__(self, convolution: nn.Conv2d, activation: str) -> None:
         super().__init__()
+        self._activation: tuple[str, list[float], str] = activation, [], ""  # with no parameters
         self._weight, self._bias = convolution.weight, convolution.bias
         self._layout = convolution.padding, convolution.stride, convolution.dilation, convolution.groups
         self._packed: dict[torch.Size, torch.Tensor] = {}  # the best order depends on the input's shape
@@ -107,7 +112,7 @@ class _PackedLayer(nn.Module):
         onednn, shape = torch.ops.mkldnn, hidden.shape
         if shape not in self._packed:
             self._packed[shape] = onednn._reorder_convolution_weight(self._weight, *self._layout, shape)
-        return onednn._convolution_pointwise(hidden, self._packed[shape], self._bias, *self._layout, "relu", [], "")
+        return onednn._convolution_pointwise(hidden, self._packed[shape], self._bias, *self._layout, *self._activation)
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from ebm_grasp_ros.core.compiled import compiled
@@ -30,13 +29,7 @@ class Pieces(NamedTuple):
 
 def find_pieces(thumbnail: Thumbnail, raised: np.ndarray) -> Pieces:
     """`raised` marks the cells that stand over the support."""
-    sorts = np.where(thumbnail.depth > 0, raised.view(np.uint8), np.uint8(_HOLE))
-    steps = _STEP_CELLS * thumbnail.cell_size + np.float32(_STEP)
-    images = sorts, thumbnail.depth, steps, edge_of_view(thumbnail.depth).view(np.uint8)
-    padded = [cv2.copyMakeBorder(image, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT) for image in images]
-    sorts, depth, steps, edge = (image.ravel() for image in padded)  # the margin is 0, which is _BELOW
-    found = _flood(sorts, depth, steps, edge, padded[0].shape[1])
-    return Pieces(*(image.reshape(padded[0].shape)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].copy() for image in found))
+    return Pieces(*_flood(thumbnail.depth, thumbnail.cell_size, raised, edge_of_view(thumbnail.depth)))
 
 
 @compiled
@@ -63,37 +56,61 @@ def _mark_first(line: np.ndarray, edge: np.ndarray) -> None:
 
 
 @compiled
-def _flood(
-    sorts: np.ndarray, depth: np.ndarray, steps: np.ndarray, edge: np.ndarray, width: int
-) -> tuple[np.ndarray, ...]:
-    """The fields of `Pieces`. All images are flat, with rows of `width` cells."""
-    ids = np.zeros(len(sorts), np.int32)
-    leaves_view, length = np.zeros(len(sorts), np.bool_), np.zeros(len(sorts), np.float32)
-    queue = np.empty(len(sorts), np.uint32)
+def _flood(depth: np.ndarray, cell_size: np.ndarray, raised: np.ndarray, edge: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The fields of `Pieces`."""
+    rows, columns = depth.shape
+    width = columns + 2 * _MARGIN
+    sorts, depths, steps = _with_margin(depth, cell_size, raised)
+    visited, queue = np.zeros(len(sorts), np.bool_), np.empty(len(sorts), np.uint32)
+    ids = np.zeros((rows, columns), np.int32)
+    leaves_view, length = np.zeros((rows, columns), np.bool_), np.zeros((rows, columns), np.float32)
     count = 0
     for seed in range(len(sorts)):
-        if sorts[seed] == _BELOW or ids[seed]:
+        if sorts[seed] == _BELOW or visited[seed]:
             continue
         count += 1
-        ids[seed], queue[0] = count, seed
-        piece = queue[: _grow(queue, sorts, depth, steps, ids, width)]
-        last, left, right, leaves = seed, width, 0, False
+        visited[seed], queue[0] = True, seed
+        piece = queue[: _grow(queue, sorts, depths, steps, visited, width)]
+        top, bottom, left, right, leaves = rows, 0, columns, 0, False
         for cell in piece:
-            column = int(cell % np.uint32(width))
-            last, left, right = max(last, int(cell)), min(left, column), max(right, column)
-            leaves |= edge[cell] > 0
-        diagonal = np.hypot(last // width - seed // width + 1, right - left + 1)
+            row, column = _row_and_column(cell, width)
+            top, bottom, left, right = min(top, row), max(bottom, row), min(left, column), max(right, column)
+            leaves |= edge[row, column]
+        diagonal = np.hypot(bottom - top + 1, right - left + 1)
         for cell in piece:
-            leaves_view[cell], length[cell] = leaves, diagonal
+            place = _row_and_column(cell, width)
+            leaves_view[place], length[place], ids[place] = leaves, diagonal, count
     return leaves_view, length, ids
 
 
 @compiled
+def _with_margin(depth: np.ndarray, cell_size: np.ndarray, raised: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Flat images of each cell's sort, its depth, and the largest step in depth to a neighbour of one piece."""
+    rows, columns = depth.shape
+    shape = rows + 2 * _MARGIN, columns + 2 * _MARGIN
+    sorts, depths, steps = np.full(shape, _BELOW, np.uint8), np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            place = row + _MARGIN, column + _MARGIN
+            sorts[place] = raised[row, column] if depth[row, column] > 0 else _HOLE
+            depths[place] = depth[row, column]
+            steps[place] = np.float32(_STEP_CELLS) * cell_size[row, column] + np.float32(_STEP)
+    return sorts.ravel(), depths.ravel(), steps.ravel()
+
+
+@compiled
+def _row_and_column(cell: np.uint32, width: int) -> tuple[int, int]:
+    """In the image without its margin."""
+    row = np.uint32(cell // np.uint32(width))
+    return np.int64(row) - _MARGIN, np.int64(cell) - np.int64(row) * width - _MARGIN
+
+
+@compiled
 def _grow(
-    queue: np.ndarray, sorts: np.ndarray, depth: np.ndarray, steps: np.ndarray, ids: np.ndarray, width: int
+    queue: np.ndarray, sorts: np.ndarray, depth: np.ndarray, steps: np.ndarray, visited: np.ndarray, width: int
 ) -> int:
-    """Give the id of the first cell in `queue` to its whole piece, which then fills the queue. Returns its size."""
-    sort, piece = sorts[queue[0]], ids[queue[0]]
+    """Visit the whole piece of the first cell in `queue`, which then fills the queue. Returns its size."""
+    sort = sorts[queue[0]]
     done, size = 0, 1
     while done < size:
         cell = queue[done]
@@ -102,7 +119,7 @@ def _grow(
             other = np.uint64(cell + offset)  # an unsigned index needs no test for being negative
             if sort == _RAISED and sorts[other] == _HOLE:
                 other = np.uint64(cell + 2 * offset)  # a surface goes on across a hole of one cell
-            if not ids[other] and sorts[other] == sort and abs(depth[other] - depth[cell]) <= steps[cell]:
-                ids[other], queue[size] = piece, other
+            if not visited[other] and sorts[other] == sort and abs(depth[other] - depth[cell]) <= steps[cell]:
+                visited[other], queue[size] = True, other
                 size += 1
     return size

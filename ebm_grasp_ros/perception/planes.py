@@ -7,6 +7,7 @@ Inside this file it is the vector whose product with a point on it is 1.
 from __future__ import annotations
 
 import functools
+import math
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _SAMPLES = 512
 _GUESSES = 128
 MIN_CAMERA_HEIGHT = 0.03  # m; a plane that passes nearer to the camera is seen edge on
 _REFITS = 3
+_RIDGE = 1e-9  # keeps the fit to points on one line finite
 
 
 def plane_tolerance(depth: np.ndarray) -> np.ndarray:
@@ -26,23 +28,15 @@ def plane_tolerance(depth: np.ndarray) -> np.ndarray:
 
 def fit_plane(thumbnail: Thumbnail, weights: np.ndarray) -> np.ndarray | None:
     """The plane through most of `weights` (rows, columns), which are 0 at holes; None if they span no plane."""
-    rows, columns = np.divmod(_spread_by_weight(np.ascontiguousarray(weights, np.float32).ravel()), weights.shape[1])
-    if not len(rows):
+    cells = _spread_by_weight(np.ascontiguousarray(weights, np.float32).ravel())
+    if not len(cells):
         return None
-    points = np.ascontiguousarray(thumbnail.rays[:, rows, columns] * thumbnail.depth[rows, columns], np.float32)
+    points = thumbnail.rays.reshape(3, -1).take(cells, axis=1) * thumbnail.depth.take(cells)
     tolerance = plane_tolerance(points[2])
-
-    plane = _best_guess(points, tolerance, _triples())
-    if not plane.any():
-        return None
-    band = np.inf
-    for _ in range(_REFITS):
-        normal_matrix, right_side, mean_error = _inliers(plane, points, tolerance, band)
-        if np.isnan(mean_error):
-            return None
-        plane = np.linalg.solve(normal_matrix + 1e-9 * np.eye(3), right_side)
-        band = 3 * mean_error + 0.0005  # so that flat objects do not lift it
-    return np.append(-plane, 1) / np.linalg.norm(plane)
+    plane = _refined(_best_guess(points, tolerance, _triples()), points, tolerance)
+    a, b, c = plane.tolist()
+    length = math.hypot(a, b, c)
+    return np.array([-a, -b, -c, 1]) / length if length else None
 
 
 @functools.cache
@@ -91,6 +85,34 @@ def _best_guess(points: np.ndarray, tolerance: np.ndarray, triples: np.ndarray) 
             least_misfit = total
             best[0], best[1], best[2] = a / offset, b / offset, c / offset
     return best
+
+
+@compiled
+def _refined(plane: np.ndarray, points: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+    """`plane` after a few least-squares fits to the points that are near it; zeros if none is."""
+    band = np.inf
+    for _ in range(_REFITS):
+        normal_matrix, right_side, mean_error = _inliers(plane, points, tolerance, band)
+        if np.isnan(mean_error):
+            return np.zeros(3)
+        plane = _solve(normal_matrix, right_side)
+        band = 3 * mean_error + 0.0005  # so that flat objects do not lift it
+    return plane
+
+
+@compiled
+def _solve(matrix: np.ndarray, right_side: np.ndarray) -> np.ndarray:
+    """Gauss-Jordan elimination of normal equations, in place. numba's own solver would need SciPy."""
+    for pivot in range(3):
+        matrix[pivot, pivot] += _RIDGE
+        for row in range(3):
+            factor = 0.0 if row == pivot else matrix[row, pivot] / matrix[pivot, pivot]
+            right_side[row] -= factor * right_side[pivot]
+            for column in range(3):
+                matrix[row, column] -= factor * matrix[pivot, column]
+    for row in range(3):
+        right_side[row] /= matrix[row, row]
+    return right_side
 
 
 @compiled

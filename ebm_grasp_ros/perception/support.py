@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -41,7 +43,7 @@ def find_support(
         raise NoGraspError(f"too few pixels have a depth within {MAX_RANGE} m to find the support plane")
     bare = bare & in_range
     nearness = cv2.blur(loose.astype(np.float32), _NEAR)
-    weights = bare * (nearness + _FAR_WEIGHT * centrality(*bare.shape) ** 3)
+    weights = bare * (nearness + _far_weights(*bare.shape))
     floor_error = None
     if isinstance(given, KnownFloor):
         given, floor_error = compare_floor(replace(given, plane=check_support(given.plane)), thumbnail, bare)
@@ -59,6 +61,11 @@ def find_support(
     prior = 0.02  # as if this share of every window showed the overall noise
     local = (cv2.blur(error, _NOISE_WINDOW) + prior * noise) / (cv2.blur(on_plane, _NOISE_WINDOW) + prior)
     return Support(plane, noise, local, floor_error)
+
+
+@functools.lru_cache(maxsize=8)
+def _far_weights(rows: int, columns: int) -> np.ndarray:
+    return _FAR_WEIGHT * centrality(rows, columns) ** 3
 
 
 def check_plane(support: np.ndarray) -> np.ndarray:
@@ -81,11 +88,8 @@ def check_support(support: np.ndarray) -> np.ndarray:
 
 def support_frame(plane: np.ndarray) -> np.ndarray:
     """T_support_camera. The origin is under the camera, and x follows the image's rows unless they are vertical."""
-    up = plane[:3]
-    along = np.eye(3)[0 if abs(up[0]) < 0.99 else 1]
-    x = along - up * (up @ along)
-    x /= np.linalg.norm(x)
-    T_support_camera = np.eye(4)
-    T_support_camera[:3, :3] = x, np.cross(up, x), up
-    T_support_camera[2, 3] = plane[3]
-    return T_support_camera
+    a, b, c, d = plane.tolist()
+    x = np.array([1 - a * a, -a * b, -a * c] if abs(a) < 0.99 else [-a * b, 1 - b * b, -b * c])
+    e, f, g = (x / math.hypot(*x)).tolist()
+    y = b * g - c * f, c * e - a * g, a * f - b * e
+    return np.array([[e, f, g, 0], [*y, 0], [a, b, c, d], [0, 0, 0, 1]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 from ebm_grasp_ros.core.options import options
@@ -43,7 +44,8 @@ class Look(NamedTuple):
     effort: Effort
 
 
-def looks(settings: Settings) -> list[Look]:
+@functools.lru_cache(maxsize=16)
+def looks(settings: Settings) -> tuple[Look, ...]:
     """To take in order, until one is sure. The one between the rings is only for a plan that would be empty."""
     schedule = [(Approaches.FIRST, QUICK), (Approaches.FIRST, THOROUGH)]
     if settings.max_tilt_deg > 0:
@@ -65,4 +67,4 @@ def looks(settings: Settings) -> list[Look]:
         seeds = range(sown, sown + starts * factors.seeds)
         planned.append(Look(approaches, seeds, effort))
         sown = seeds.stop
-    return planned
+    return tuple(planned)

@@ -18,8 +18,8 @@ from ebm_grasp_ros.core.compiled import compiled
 from ebm_grasp_ros.core.gripper import Gripper
 
 BLOCK = 4  # cells along a side of a block, which is skipped as a whole where it is low
-SECTORS = 16  # around and under a box: before, in the first half, in the second half and beyond it, in u and in v
-FAR = 1.0  # m; where the obstacle of a sector that has none is put
+WALLS = 9  # around a box: one for each half of its four sides, and the last for its front
+FAR = 1.0  # m to a wall where there is no obstacle
 U, HALF_U, V, HALF_V, SHIFT, SPREAD, FRONT = range(7)  # the columns of a box table
 UPPER = 1  # of the layers
 _OFF_THE_MAP = -1
@@ -165,7 +165,7 @@ def between_jaws(
 
 
 @compiled
-def nearest_obstacles(
+def nearest_walls(
     terrain: Terrain,
     boxes: np.ndarray,
     grasps: np.ndarray,
@@ -174,29 +174,59 @@ def nearest_obstacles(
     reach: float,
     found: np.ndarray,
 ) -> np.ndarray:
-    """(N, 3, B, SECTORS): x, y and z of each sector's nearest cell within `reach`, other than the support."""
-    points = np.full((len(grasps), 3, len(boxes), SECTORS), np.float32(-FAR))
-    gaps = np.empty(SECTORS)
-    columns = terrain.layers.shape[3]
+    """(N, B * WALLS, 8): the gap from each face of each box to its nearest obstacle, for `maps.linear_in_grasp`.
+
+    An obstacle is a cell within `reach` of the margin, other than the support. It belongs to the face that it is
+    farthest beyond, and counts as a wall parallel to that face.
+    """
+    walls = np.zeros((len(grasps), len(boxes), WALLS, 8), np.float32)
+    walls[..., 7] = FAR
+    gaps, nearest = np.empty(WALLS), np.empty(WALLS, np.int64)
     for number in range(len(grasps)):
         grasp, layer = grasps[number], map_index[number]
         for part in range(len(boxes)):
-            front = grasp[2] + boxes[part, FRONT]
-            _, half_u, _, half_v = _rectangle(boxes[part], grasp[4], 0.0)
-            around = _rectangle(boxes[part], grasp[4], margin + reach)
+            box = boxes[part]
+            front = grasp[2] + box[FRONT]
+            _, half_u, _, half_v = _rectangle(box, grasp[4], 0.0)
+            around = _rectangle(box, grasp[4], margin + reach)
             level = max(front - margin - reach, terrain.bare[layer])
             gaps[:] = np.inf
             for hit in range(_cells_over(terrain, layer, grasp, around, level, found)):
                 u, v, z = found[hit, 0], found[hit, 1], found[hit, 2]
-                sector = 4 * ((u > -half_u) + (u > 0) + (u > half_u)) + (v > -half_v) + (v > 0) + (v > half_v)
-                gap = max(abs(u) - half_u, abs(v) - half_v, front - z)
-                if gap < gaps[sector]:
-                    gaps[sector] = gap
-                    place = int(found[hit, 3])
-                    points[number, 0, part, sector] = place % columns * terrain.cell
-                    points[number, 1, part, sector] = place // columns * terrain.cell
-                    points[number, 2, part, sector] = z
-    return points
+                beside, beyond, under = abs(u) - half_u, abs(v) - half_v, front - z
+                gap = max(beside, beyond, under)
+                wall = WALLS - 1 if gap == under else 4 * (gap == beyond) + 2 * (u > 0) + (v > 0)
+                if gap < gaps[wall]:
+                    gaps[wall], nearest[wall] = gap, hit
+            for wall in range(WALLS):
+                if gaps[wall] < np.inf:
+                    _write_gap(box, grasp, wall, found[nearest[wall]], walls[number, part, wall])
+    return walls.reshape(len(grasps), len(boxes) * WALLS, 8)
+
+
+@compiled
+def _write_gap(box: np.ndarray, grasp: np.ndarray, wall: int, obstacle: np.ndarray, weights: np.ndarray) -> None:
+    """Fill the `weights` of x, y, z, angle, opening, cos, sin and 1. They are exact for a shift, or for a turn."""
+    if wall == WALLS - 1:
+        weights[2], weights[7] = 1, box[FRONT] - obstacle[2]
+        return
+    cos, sin = math.cos(grasp[3]), math.sin(grasp[3])
+    middle_u, _, middle_v, _ = _rectangle(box, grasp[4], 0.0)
+    u, v = middle_u + obstacle[0], middle_v + obstacle[1]
+    dx, dy = v * cos - u * sin, v * sin + u * cos  # from the grasp to the obstacle, on the map
+    if wall < 4:
+        side = math.copysign(1, obstacle[0])
+        outward_x, outward_y = -side * sin, side * cos
+        weights[5], weights[6] = side * dy, -side * dx
+        face = side * box[U] + box[HALF_U]
+    else:
+        side = math.copysign(1, obstacle[1])
+        outward_x, outward_y = side * cos, side * sin
+        weights[5], weights[6] = side * dx, side * dy
+        weights[4] = -side * box[SHIFT] - box[SPREAD]
+        face = side * box[V] + box[HALF_V]
+    weights[0], weights[1] = -outward_x, -outward_y
+    weights[7] = outward_x * grasp[0] + outward_y * grasp[1] - face
 
 
 @compiled

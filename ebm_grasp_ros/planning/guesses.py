@@ -13,9 +13,10 @@ from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.planning.candidates import MIN_OPENING, Candidates
 from ebm_grasp_ros.planning.footprints import UPPER
 from ebm_grasp_ros.planning.maps import TARGET_FREE_RIM, HeightMaps
+from ebm_grasp_ros.planning.threads import on_two_cores
 
 _IRRATIONAL_STEPS = np.array([[0.6180340], [0.7548777], [0.5698403]])
-_EXPOSED = 0.004  # a target is on top if nothing is higher than it by this much
+_EXPOSED = 0.004  # a target is on top if nothing is higher than it by this much, besides the noise
 _NEIGHBOURHOOD = (11, 11)  # cells. A seed is the likelier, the fewer of these are targets,
 _FEWEST_NEIGHBOURS = 30  # down to this many
 
@@ -26,6 +27,7 @@ _OVER_SUPPORT_SHARE = 0.08  # or by this share of a low target's height
 _STEEPEST = math.pi / 3
 
 _LANE = 0.8  # a walk looks to each side by this share of half a fingertip and the margin
+_SEEDS_A_JOB = 800
 _ANGLES = 8  # directions to walk in
 _WAYS_KEPT = 2  # the narrowest way through a seed is the squarest, but the hand may only fit around another,
 _MOST_WIDER = 1.2  # which may be this many times as wide
@@ -51,8 +53,12 @@ def find_guesses(maps: HeightMaps, gripper: Gripper, margin: float, numbers: ran
     gap = math.ceil((gripper.pad_thickness + margin) / maps.cell)
     farthest = int(gripper.max_opening / maps.cell)
     aside = _LANE * (gripper.pad_width / 2 + margin) / maps.cell
-    edges = _walk(maps.layers, seeds.map_index, seeds.row, seeds.column, z, angles, gap, aside, farthest) * maps.cell
 
+    def walk(first: int) -> np.ndarray:
+        some = (each[first : first + _SEEDS_A_JOB] for each in (seeds.map_index, seeds.row, seeds.column, z, angles))
+        return _walk(maps.layers, *some, gap, aside, farthest)
+
+    edges = np.concatenate(on_two_cores(walk, range(0, max(len(z), 1), _SEEDS_A_JOB))) * maps.cell
     widths = edges.sum(axis=2)
     ways = widths.argsort(axis=1, kind="stable")[:, :_WAYS_KEPT].T
     narrow = widths[np.arange(len(z)), ways]
@@ -73,7 +79,7 @@ def sow(maps: HeightMaps, numbers: range) -> Seeds:
     """These seeds of an endless sequence, or none if no target is on top. Thin parts get more than their share."""
     rim = round(TARGET_FREE_RIM / maps.cell)
     inner = np.s_[:, rim:-rim, rim:-rim]
-    exposed = maps.target[inner] > maps.upper[inner] - _EXPOSED
+    exposed = maps.target[inner] > maps.upper[inner] - (_EXPOSED + maps.noise)
     cells = np.flatnonzero(exposed)
     if not len(cells):
         return Seeds(cells, cells, cells, *np.empty((3, 0)))

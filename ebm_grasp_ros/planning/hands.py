@@ -25,7 +25,7 @@ class Hands:
     map_index: torch.Tensor  # (N,)
     T_support_map: torch.Tensor  # (N, 4, 4)
     is_leader: torch.Tensor  # (N,) bool: it comes from last frame's best grasp
-    obstacles: torch.Tensor  # (N, 3, boxes, sectors): the map's nearest points around each box of the start
+    walls: torch.Tensor  # (N, W, 8): the gaps around the boxes near the start; see `footprints.nearest_walls`
     wanted_approach: torch.Tensor  # (N, 3): the user's preferences, in the support frame
     wanted_closing: torch.Tensor  # (N, 3)
     places: torch.Tensor  # (N, P, 4): centres and radii to avoid
@@ -65,7 +65,7 @@ class Hands:
 def hands_at(problem: Problem, starts: Candidates) -> Hands:
     """On the CPU."""
     preferences, terrain = problem.preferences, problem.maps.terrain
-    obstacles = footprints.nearest_obstacles(
+    walls = footprints.nearest_walls(
         terrain,
         footprints.box_table(problem.gripper),
         starts.coordinates.astype(float),
@@ -86,7 +86,7 @@ def hands_at(problem: Problem, starts: Candidates) -> Hands:
         map_index=torch.as_tensor(starts.map_index),
         T_support_map=torch.as_tensor(problem.maps.T_support_map[starts.map_index].astype(np.float32)),
         is_leader=torch.as_tensor(starts.is_leader),
-        obstacles=torch.as_tensor(obstacles),
+        walls=torch.as_tensor(walls),
         wanted_approach=for_each(preferences.approach),
         wanted_closing=for_each(preferences.closing),
         places=for_each(places),

@@ -18,6 +18,7 @@ from ebm_grasp_ros.model.energy import Geometry
 from ebm_grasp_ros.model.maps import Maps
 from ebm_grasp_ros.perception.scene import NO_OBJECT, UNSEEN, Kind, Scene
 from ebm_grasp_ros.planning.footprints import BLOCK, Terrain
+from ebm_grasp_ros.planning.threads import on_two_cores
 
 EMPTY = -1.0  # the z of a cell that nothing falls into
 TARGET_FREE_RIM = 0.095  # no target is this near to a map's edge
@@ -128,13 +129,19 @@ class Mapper:
         grids = _grids(axes, self._focus, self._border, self._cell)
         points = self._points(sideways=bool(_is_tilted(axes).any()))
         shape = grids[0].shape
-        layers = np.full((len(grids), 2, *shape), EMPTY, np.float32)
-        target, foreign = np.full((2, len(grids), *shape), EMPTY, np.float32)
-        objects = np.full(target.shape, NO_OBJECT, np.int32)
-        for number, grid in enumerate(grids):
+        layers = np.empty((len(grids), 2, *shape), np.float32)
+        target, foreign = np.empty((2, len(grids), *shape), np.float32)
+        objects = np.empty(target.shape, np.int32)
+
+        def draw_one(number: int) -> None:
+            layers[number] = target[number] = foreign[number] = EMPTY
+            objects[number] = NO_OBJECT
             flat = (layer.ravel() for layer in (*layers[number], target[number], foreign[number], objects[number]))
-            _raise(*_project(points, grid.to_cells, *shape), self._groups, self._ids, *flat)
-            _add_support(scene, grid, layers[number])
+            cells, heights = _project(points, grids[number].to_cells, *shape)
+            _raise(cells, heights, np.float32(scene.noise), self._groups, self._ids, *flat)
+            _add_support(scene, grids[number], layers[number])
+
+        on_two_cores(draw_one, range(len(grids)))
         return HeightMaps(
             T_support_map=np.array([grid.T_support_map for grid in grids]),
             cell=self._cell,
@@ -236,6 +243,7 @@ def _project(points: np.ndarray, to_cells: np.ndarray, rows: int, columns: int) 
 def _raise(
     cells: np.ndarray,
     heights: np.ndarray,
+    noise: np.float32,
     groups: np.ndarray,
     ids: np.ndarray,
     seen: np.ndarray,
@@ -244,17 +252,19 @@ def _raise(
     foreign: np.ndarray,
     objects: np.ndarray,
 ) -> None:
-    """Raise one map's flat layers to the points. Those beyond `groups` bound hidden space."""
+    """Raise one map's flat layers to the points. Those beyond `groups` bound hidden space.
+
+    A surface may be nearer than it was measured to be, so `upper` lies one deviation of the `noise` above it.
+    """
     for point in range(len(groups)):
         cell, z = cells[point], heights[point]
         if cell >= 0:
             seen[cell] = max(seen[cell], z)
+            upper[cell] = seen[cell] + noise
             if groups[point] == _TARGET and z > target[cell]:
                 target[cell], objects[cell] = z, ids[point]
             if groups[point] == _FOREIGN:
                 foreign[cell] = max(foreign[cell], z)
-    for cell in range(len(seen)):
-        upper[cell] = seen[cell]
     for point in range(len(groups), len(cells)):
         cell = cells[point]
         if cell >= 0:
@@ -286,16 +296,17 @@ def _add_support(scene: Scene, grid: _Grid, layers: np.ndarray) -> None:
     for layer in layers:
         _close_pinholes(layer)
     if _is_tilted(grid.rotation[2]):
-        floor = _tilted_floor(grid, scene.noise)
-    else:  # only a vertical map can show the edge of the views, as a wall
-        _, upper = layers
-        ground = scene.ground(grid.origin, grid.cell, grid.shape)
-        upper[(ground == UNSEEN) & (upper == EMPTY)] = UNSEEN
-        cut = scene.points[:2].compress(scene.open_ended, axis=1)
-        upper.put(cell_index(cut, grid.origin, grid.cell, grid.shape), UNSEEN)
-        upper[:] = at_least(upper, 0)
-        floor = _level_floor(ground, scene.least_height)
-    np.maximum(layers, floor, out=layers)
+        _raise_to_slope(layers, *_tilted_floor(grid, scene.noise))
+        return
+
+    # Only a vertical map can show the edge of the views, as a wall.
+    _, upper = layers
+    ground = scene.ground(grid.origin, grid.cell, grid.shape)
+    upper[(ground == UNSEEN) & (upper == EMPTY)] = UNSEEN
+    cut = scene.points[:2].compress(scene.open_ended, axis=1)
+    upper.put(cell_index(cut, grid.origin, grid.cell, grid.shape), UNSEEN)
+    upper[:] = at_least(upper, 0)
+    np.maximum(layers, _level_floor(ground, scene.least_height), out=layers)
 
 
 def _close_pinholes(layer: np.ndarray) -> None:
@@ -310,10 +321,16 @@ def _level_floor(ground: np.ndarray, least_height: float) -> np.ndarray:
 
 
 def _tilted_floor(grid: _Grid, noise: float) -> np.ndarray:
-    """The z of the support's plane, raised by its noise."""
+    """The z of the support's plane, raised by its noise: at the first cell, and its rise by column and by row."""
     a, b, c, d = grid.T_support_map[2].tolist()
-    z_per_height = -1 / max(c, _LEAST_UP_Z)
-    rows, columns = grid.shape
-    by_column = np.arange(columns, dtype=np.float32) * (a * grid.cell * z_per_height)
-    by_row = np.arange(rows, dtype=np.float32) * (b * grid.cell * z_per_height) + (d - noise) * z_per_height
-    return np.asarray((by_column + by_row[:, None]).clip(EMPTY, UNSEEN))
+    return np.array([d - noise, a * grid.cell, b * grid.cell], np.float32) / np.float32(-max(c, _LEAST_UP_Z))
+
+
+@compiled
+def _raise_to_slope(layers: np.ndarray, first: np.float32, by_column: np.float32, by_row: np.float32) -> None:
+    count, rows, columns = layers.shape
+    for layer in range(count):
+        for row in range(rows):
+            for column in range(columns):
+                z = min(first + by_row * np.float32(row) + by_column * np.float32(column), np.float32(UNSEEN))
+                layers[layer, row, column] = z if z > layers[layer, row, column] else layers[layer, row, column]

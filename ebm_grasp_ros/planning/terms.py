@@ -19,13 +19,12 @@ from torch.nn import functional as fn
 from ebm_grasp_ros.core.errors import SettingsError
 from ebm_grasp_ros.core.gripper import Gripper
 from ebm_grasp_ros.core.settings import Settings
-from ebm_grasp_ros.model.maps import Maps
-from ebm_grasp_ros.planning.footprints import box_table
+from ebm_grasp_ros.model.maps import Maps, linear_in_grasp
 from ebm_grasp_ros.planning.hands import Hands
 from ebm_grasp_ros.planning.problem import Problem
 
-CLEARANCE_COST = 0.25  # for each box, and for each
-CLEARANCE_SCALE = 0.0005  # this many metres by which it enters its margin
+CLEARANCE_COST = 0.15  # for each wall, and for each
+CLEARANCE_SCALE = 0.0005  # this many metres by which a box comes within the margin of it
 TILT_COST = 1.0  # for each radian
 LEADER_BONUS = 2.0  # a rival must be this much better than last frame's best grasp to replace it
 OPENING_COST = 100.0  # for each metre, among small parts
@@ -50,28 +49,9 @@ Term = Callable[[Context, Hands], torch.Tensor]
 
 
 def keep_clear(context: Context, hands: Hands) -> torch.Tensor:
-    """Rises as any box of the hand nears its margin, so that descent slides along a wall instead of into it.
-
-    Tensors broadcast to (hands, boxes, obstacles). In the hand's frame, u runs across the fingers and v along the
-    closing direction. A box is centred on (u, v); it moves by `shift` and widens by `spread` for each metre of opening.
-    """
-    x, y, z, angle, opening = hands.coordinates[:, :, None, None].unbind(1)
-    obstacle_x, obstacle_y, obstacle_z = hands.obstacles.unbind(1)
-    u, half_u, v, half_v, shift, spread, front = _box_columns(context.gripper, hands.coordinates.device)
-    cos, sin = angle.cos(), angle.sin()
-    dx, dy = obstacle_x - x, obstacle_y - y
-    beside = (dy * cos - dx * sin - u).abs() - half_u
-    beyond = (dx * cos + dy * sin - v - shift * opening).abs() - half_v - spread * opening
-    under = z + front - obstacle_z
-    to_each_obstacle = torch.stack([beside, beyond, under]).max(0).values  # clear on any one side is clear
-    gaps = to_each_obstacle.min(2).values
-    return CLEARANCE_COST * fn.softplus((context.settings.margin - gaps) / CLEARANCE_SCALE).sum(1)
-
-
-@functools.lru_cache(maxsize=16)
-@torch.inference_mode(False)  # kept for later calls, which autograd may trace
-def _box_columns(gripper: Gripper, device: torch.device) -> tuple[torch.Tensor, ...]:
-    return torch.tensor(box_table(gripper).T[:, :, None], dtype=torch.float32, device=device).unbind(0)
+    """Rises as any box of the hand nears its margin, so that descent slides along a wall instead of into it."""
+    gaps = linear_in_grasp(hands.walls, hands.coordinates)
+    return CLEARANCE_COST * fn.softplus((gaps - context.settings.margin) / -CLEARANCE_SCALE).sum(1)
 
 
 def prefer_upright(context: Context, hands: Hands) -> torch.Tensor:
