@@ -38,7 +38,7 @@ _FORMAT_1_PATCH = {
         "beyond_finger": 0.014,
         "squash": 0.015,
     },
-    "reference": {"cell": 0.0025, "pixel": 0.004, "least_depth": -0.4, "most_depth": 0.05},
+    "reference": {"cell": 0.0025, "pixel": 0.004, "least_depth": -0.4, "most_depth": 0.05, "on_object": False},
 }
 
 

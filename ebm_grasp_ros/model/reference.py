@@ -23,6 +23,7 @@ from ebm_grasp_ros.model.sampling import Lattice, heights_over_tips
 PIXEL = 0.004  # metres, about Dex-Net's
 MAX_OFFSET = 4  # pixels from a patch's centre to a training grasp
 FEATURES, GRASP, REPEATS = 1024, 4, 256
+_RAISED = 0.004  # m over the support
 _CENTRE = (PATCH - 1) / 2
 
 
@@ -33,6 +34,7 @@ class ReferenceGeometry(Geometry):
     pixel: float = option(PIXEL, "Side of a patch's pixel (m)", (0.0005, 0.01))
     least_depth: float = option(-0.4, "Depths are clipped to at least this (m)", (-2.0, 0.0))
     most_depth: float = option(0.05, "Depths are clipped to at most this (m)", (0.0, 2.0))
+    on_object: bool = option(False, "A patch is centred on all that stands on the support, and never turned")
 
     def reach(self, gripper: Gripper) -> float:
         return math.sqrt(2) * (_CENTRE + MAX_OFFSET) * self.pixel
@@ -87,9 +89,11 @@ class ReferenceEnergy(Energy):
     def examples(
         self, maps: Maps, gripper: Gripper, grasps: torch.Tensor, index: torch.Tensor, generator: torch.Generator
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Each patch is shifted and turned at random, so that the grasp's place in it says nothing of the outcome."""
+        """Unless `on_object`, each patch is shifted and turned at random, so the grasp's place in it says nothing."""
         draws = (2 * torch.rand(len(grasps), 3, generator=generator) - 1).to(grasps)
-        origin = _origin(maps, grasps, index)
+        if self.geometry.on_object:
+            draws.zero_()
+        origin = _origin(maps, self.geometry, grasps, index)
         origin[:, :2] += draws[:, :2] * (MAX_OFFSET * self.geometry.pixel)
         turn = draws[:, 2] * math.pi
         vector = _vectors(grasps, origin, self.geometry.pixel)
@@ -99,7 +103,7 @@ class ReferenceEnergy(Energy):
         return _patches(maps, self.geometry, origin, index, turn), vector
 
     def landscape(self, maps: Maps, gripper: Gripper, starts: torch.Tensor, index: torch.Tensor) -> _Landscape:
-        origin = _origin(maps, starts, index)
+        origin = _origin(maps, self.geometry, starts, index)
         patch = _patches(maps, self.geometry, origin, index, starts.new_zeros(len(starts)))
         with torch.no_grad():
             return _Landscape(self, self.split_first(patch), origin)
@@ -117,12 +121,22 @@ class ReferenceEnergy(Energy):
         self.deviation.copy_(torch.cat([patch.std()[None], vector.std(0)]).clamp(min=1e-3))
 
 
-def _origin(maps: Maps, grasps: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+def _origin(maps: Maps, geometry: ReferenceGeometry, grasps: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     """What is subtracted (N, 4) from x, y, z and angle: the patch's centre, the support's z, and whole half turns."""
     origin, support = grasps[:, :GRASP].clone(), maps.support[index]
     origin[:, Z] -= (support[:, :3] * grasps[:, :3]).sum(1) + support[:, 3]
     origin[:, ANGLE] = (grasps[:, ANGLE] / math.pi).floor() * math.pi  # to the middle of the trained -90 to 270 degrees
+    if geometry.on_object:
+        origin[:, :2] = _centres_of_objects(maps)[index]
     return origin
+
+
+def _centres_of_objects(maps: Maps) -> torch.Tensor:
+    """(M, 2): the mean x and y of the raised cells of each vertical map."""
+    raised = (maps.layers[:, 0] > _RAISED).float() + 1e-9  # on a bare map, it is the middle
+    rows, columns = (torch.arange(count, device=raised.device) for count in raised.shape[1:])
+    moments = torch.stack([(raised.sum(1) * columns).sum(1), (raised.sum(2) * rows).sum(1)], 1)
+    return maps.cell * moments / raised.sum((1, 2))[:, None]
 
 
 def _vectors(grasps: torch.Tensor, origin: torch.Tensor, pixel: float) -> torch.Tensor:

@@ -56,7 +56,7 @@ def open_run(out: Path, folders: Sequence[Path], settings: Training) -> tuple[li
     wanted = {"data": [str(folder.resolve()) for folder in folders], **dataclasses.asdict(settings)}
     if (out / SETTINGS).exists():
         saved = read_json(out / SETTINGS, ("settings", "shards"))
-        check_settings(out, saved["settings"], wanted)
+        check_settings(out, dataclasses.asdict(Training()) | saved["settings"], wanted)  # an older run lacks new ones
         shards = [Shard(*row) for row in saved["shards"]]
         if (out / METRICS).exists() and shards != find_shards(folders):
             raise DataError(f"{out} holds a finished run, and the data has changed since; choose another --out")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ebm_grasp_ros.core.errors import SettingsError
 from ebm_grasp_ros.core.options import check_options, option
 
 PUBLISHED = {"loss": "nce", "batch_size": 512, "learning_rate": 1e-4, "weight_decay": 0.0, "schedule": "constant"}
@@ -49,6 +50,7 @@ class Training(_Checked):
 
     network: str = option("gripper", "The energy; with --init, that model's", choices=("gripper", "reference"))
     init: str = option("", "Fine-tune this model: a model file, or 'shipped' (also meant by --init alone)")
+    on_object: bool = option(False, "Centre the reference network's patches on a scene's one object, as published")
     loss: str = option("logistic", "The reference network defaults to nce", choices=("logistic", "nce"))
     temperature: float = option(100.0, "Of the nce loss", (1e-4, 1e6))
     epochs: int = option(18, "Passes over the training examples", (1, 10**5))
@@ -60,6 +62,11 @@ class Training(_Checked):
     examples: int = option(0, "Use only this many examples, held-out ones included; 0 for all", (0, 10**12))
     precision: str = option("auto", "auto is bf16 where the hardware has it", choices=("auto", "fp32", "bf16"))
     seed: int = _seed()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.on_object and (self.network != "reference" or self.init):
+            raise SettingsError("--on-object is for a new reference network; give --network reference, and no --init")
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Training:
@@ -89,6 +96,17 @@ class Evaluation(_Checked):
     loss: str = option("auto", "auto is the network's default", choices=("auto", "logistic", "nce"))
     temperature: float = option(Training.temperature, "Of the nce loss", (1e-4, 1e6))
     batch_size: int = option(512, "Size of the batches that alignment and the nce loss compare within", (2, 2**20))
+
+
+@dataclass(frozen=True)
+class Experiment(_Checked):
+    """The size of `experiment`. The published one had about 50 x 88 x 50 rows."""
+
+    objects: int = option(50, "Objects to train on; a fifth as many again are never trained on", (1, 10**4))
+    grasps: int = option(15, "On each object, of which a fifth held", (5, 200))
+    views: int = option(8, "In which each grasp is drawn", (1, 1000))
+    epochs: int = option(500, "Passes over the training rows", (1, 10**5))
+    seed: int = _seed()
 
 
 @dataclass(frozen=True)

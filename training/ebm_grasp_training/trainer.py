@@ -15,12 +15,13 @@ from ebm_grasp_ros.core.errors import DataError
 from ebm_grasp_ros.model.device import CAN_FUSE_ADAMW, choose_device
 from ebm_grasp_ros.model.energy import Energy
 from ebm_grasp_ros.model.files import NETWORKS, save_model
+from ebm_grasp_ros.model.reference import ReferenceGeometry
 from ebm_grasp_training import distributed, parallel, runs
 from ebm_grasp_training.curves import TensorBoardLog, write_history
-from ebm_grasp_training.data.batches import Batch, ExampleSet, split
-from ebm_grasp_training.data.cache import cached_examples
+from ebm_grasp_training.data.batches import KEYS, Batch, ExampleSet, split
+from ebm_grasp_training.data.cache import cached_examples, find_shards
 from ebm_grasp_training.losses import batch_loss, has_both
-from ebm_grasp_training.metrics import Metrics, fit_calibration, measure_groups, score_examples
+from ebm_grasp_training.metrics import Metrics, Scored, fit_calibration, measure_groups, score_examples
 from ebm_grasp_training.models import open_model
 from ebm_grasp_training.settings import Machine, Training
 
@@ -29,8 +30,13 @@ NORMALISATION_SAMPLE = 32768
 REDRAW_SECONDS = 5.0  # drawing the curves takes longer than a small epoch
 
 
-def train(folders: Sequence[Path], out: Path, settings: Training, machine: Machine) -> dict[str, Metrics]:
-    """Begin, resume or just report the run in `out`; its validation metrics, for "all" and "planned" examples."""
+def train(
+    folders: Sequence[Path], out: Path, settings: Training, machine: Machine, watched: Sequence[Path] = ()
+) -> dict[str, Metrics]:
+    """Begin, resume or just report the run in `out`; its validation metrics, for "all" and "planned" examples.
+
+    Alignment on the data sets `watched` is noted in the history too. They have no say in the weights.
+    """
     with distributed.joined_ranks(claim_device(machine)) as device:
         first = parallel.rank_and_world()[0] == 0
         shards, description = distributed.from_first_rank(runs.open_run(out, folders, settings) if first else None)
@@ -38,10 +44,14 @@ def train(folders: Sequence[Path], out: Path, settings: Training, machine: Machi
             return runs.read_json(out / runs.METRICS, ("all", "planned")) if first else {}
         torch.manual_seed(settings.seed)
         energy = open_model(settings.init) if settings.init else NETWORKS[settings.network]()
+        if settings.on_object:
+            energy.geometry = ReferenceGeometry(on_object=True)
         cached_examples(shards[distributed.own_rows()], energy, machine)
         distributed.from_first_rank(None)  # on a shared disk the others' examples are now there too
         data = split(cached_examples(shards, energy, machine), settings.validation, settings.examples)
         trainer = _Trainer(energy.to(device), *data, out, settings)
+        if watched:
+            trainer.watched = ExampleSet(cached_examples(find_shards(watched), energy, machine), 0, KEYS - 1)
         if first:
             runs.begin_run(out, description)
         try:
@@ -96,6 +106,7 @@ class _Trainer:
         self.bf16 = uses_bf16(settings.precision, self.device)
         self.generator, self.drawn = torch.Generator(), time.monotonic()
         self.log: TensorBoardLog | None = None  # only the first rank has one
+        self.watched: ExampleSet | None = None
 
     def run(self, checkpoint_seconds: float) -> dict[str, Metrics]:
         self._prepare()
@@ -172,9 +183,11 @@ class _Trainer:
             raise runs.diverged(self.checkpoint, self.progress.step)
         calibration = fit_calibration(scored)
         self.energy.calibration.copy_(torch.tensor(calibration))
-        return measure_groups(
-            scored, calibration, self.settings.loss, self.settings.temperature, self.settings.batch_size
-        )
+        return self._measure(scored, calibration)
+
+    def _measure(self, scored: Scored, calibration: tuple[float, float] = (1.0, 0.0)) -> dict[str, Metrics]:
+        settings = self.settings
+        return measure_groups(scored, calibration, settings.loss, settings.temperature, settings.batch_size)
 
     def _end_epoch(self) -> None:
         if self.rank == 0:
@@ -185,6 +198,8 @@ class _Trainer:
             }
             row |= {name: metrics["all"][name] for name in ("loss", "alignment", "average_precision")}
             row |= {f"planned_{name}": metrics["planned"][name] for name in ("loss", "average_precision")}
+            if self.watched:
+                row["watched_alignment"] = self._measure(score_examples(self.energy, self.watched))["all"]["alignment"]
             row["examples_per_second"] = round(self.epoch_steps * self.size / old.seconds)
             self.progress = runs.Progress(old.step, history=[*old.history, row])
             self._save()

@@ -28,8 +28,13 @@ HALF_PIXEL = 0.5  # Dex-Net puts a patch's centre at pixel 16, and K at 15.5
 GROUPS = 300  # without object labels, runs of consecutive files stand in for objects
 
 
-def import_dexnet(source: Path, out: Path, workers: int = 0, raw: bool = False) -> list[store.Header]:
-    """Write a shard for each file of rows that has none yet; the headers of all. `raw` takes the unturned patches."""
+def import_dexnet(
+    source: Path, out: Path, workers: int = 0, raw: bool = False, by_row: bool = False
+) -> list[store.Header]:
+    """Write a shard for each file of rows that has none yet; the headers of all.
+
+    `raw` takes the unturned patches, and `by_row` gives each row a split key of its own.
+    """
     folder = source / "tensors" if (source / "tensors").is_dir() else source
     numbers = sorted(
         {path.stem.rpartition("_")[2] for name in (ALIGNED, POSES, QUALITY) for path in _files(folder, name)}
@@ -39,7 +44,7 @@ def import_dexnet(source: Path, out: Path, workers: int = 0, raw: bool = False) 
     if raw and not _files(folder, RAW):
         raise DataError(f"{folder} has no {RAW}_00000.npz; only some downloads have it, so leave out --raw")
     labelled = bool(_files(folder, OBJECTS))
-    job = functools.partial(_import_file, folder, out, raw, labelled, max(1, len(numbers) // GROUPS))
+    job = functools.partial(_import_file, folder, out, raw, by_row, labelled, max(1, len(numbers) // GROUPS))
     headers = []
     with parallel.progress("import", len(numbers), "file") as bar:
         for header in parallel.map_if_worthwhile(job, numbers, workers):
@@ -66,17 +71,22 @@ def _read(folder: Path, field: str, number: str, shape: tuple[int, ...], rows: i
     return array.reshape(-1, *shape)
 
 
-def _import_file(folder: Path, out: Path, raw: bool, labelled: bool, group: int, number: str) -> store.Header:
+def _import_file(
+    folder: Path, out: Path, raw: bool, by_row: bool, labelled: bool, group: int, number: str
+) -> store.Header:
     poses = _read(folder, POSES, number, (7,))
     quality = _read(folder, QUALITY, number, (), len(poses))
     path = out / f"dexnet-{number}.h5"
     digest = hashlib.sha256(poses[:, 2].tobytes() + quality.tobytes()).hexdigest()[:16]
-    source = {"command": "import-dexnet", "rows": digest, "raw": raw or None}  # None, as where a shard does not say
+    source: dict[str, object] = {"command": "import-dexnet", "rows": digest}
+    source |= {"raw": raw or None, "by_row": by_row or None}  # None, as where a shard does not say
     if not path.exists():
         images, grasps = _patches_and_grasps(folder, number, poses, raw)
         records = list(map(_record, images, camera_poses(images), grasps, quality > THRESHOLD))
         names = [f"dexnet files {int(number) // group}"] * len(poses)
-        if labelled:
+        if by_row:
+            names = [f"dexnet file {number} row {row}" for row in range(len(poses))]
+        elif labelled:
             names = [f"dexnet object {label:.0f}" for label in _read(folder, OBJECTS, number, (), len(poses))]
         with locked(out):
             if not path.exists():  # another run may have come first

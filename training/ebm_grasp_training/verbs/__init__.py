@@ -12,6 +12,7 @@ VERBS = [
     "bench",
     "hazards",
     "refine",
+    "experiment",
     "sweep",
     "import-attempts",
     "import-dexnet",

@@ -12,6 +12,7 @@ from ebm_grasp_training.settings import Machine
 HELP = "convert a download of Dex-Net 2.0 into a data set; run it again to resume"
 OPTIONS = [
     Option("raw", False, "Take the patches that are centred on the object and not turned, from depth_ims_raw_table"),
+    Option("by_row", False, "Hold out rows for validation, and not whole objects"),
     *(entry for entry in options(Machine) if entry.name == "workers"),
 ]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ebm_grasp_training.verbs.train import add_training_flags, training_settings
 
-HELP = "repeat the published experiment: the reference network on 220,000 examples at four temperatures"
+HELP = "train the reference network on up to 220,000 examples at the four published temperatures"
 DEFAULTS = {"network": "reference", "examples": 220_000}
 
 
@@ -18,6 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ebm_grasp_training.sweep import sweep
+    from ebm_grasp_training.published.sweep import sweep
 
     print(sweep(args.data, args.out, *training_settings(args, **DEFAULTS)))
