@@ -46,7 +46,7 @@ setup(
             "trimesh",
         ],
         "files": ["pypcd4>=1.4", "rosbags>=0.11", "tqdm", "trimesh>=4"],
-        "test": ["pytest"],
+        "test": ["pytest", "pytest-xdist"],
     },
     entry_points={
         "console_scripts": [

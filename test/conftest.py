@@ -25,6 +25,14 @@ def pytest_make_collect_report(collector):
         report.outcome, report.longrepr = "skipped", (collector.nodeid, 1, f"Skipped: {NO_EXTRAS}")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With several workers, a file's tests share one, and so their fixtures. So do all that use DDS."""
+    for item in items:
+        path = Path(item.location[0])
+        item.add_marker(pytest.mark.xdist_group("ros" if path.parent.name == "ros" else path.stem))
+
+
 def pytest_runtest_setup(item):
     """Training's tests, and those that take one of its modules as a parameter, may import an extra only as they run."""
     of_training = Path(item.location[0]).parent.name in TRAINING_TESTS or "ebm_grasp_training" in item.name

@@ -12,12 +12,15 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ebm_grasp_ros.core.grasp import Explanation, Grasp
 from ebm_grasp_ros.core.gripper import Gripper
+from ebm_grasp_ros.core.workcell import Workcell
+from ebm_grasp_ros.core.workspace import Workspace
 from ebm_grasp_ros.ros.messages import pose_rows, poses
 from ebm_grasp_ros.viz.colours import energy_colour, score_colour
 from ebm_grasp_ros.viz.contours import contour_lines
 from ebm_grasp_ros.viz.paint import WORKSPACE, box_edges
 
 _MAX_PATHS = 32
+_KNOWN = (0.85, 0.85, 0.85)
 
 
 def marker_array(header: Header, markers: Sequence[Marker] = ()) -> MarkerArray:
@@ -56,7 +59,7 @@ def energy(explanation: Explanation, T_output_camera: np.ndarray, gripper: Gripp
     lines = sorted(contour_lines(explanation), key=lambda line: line.shade)
     for shade, level in itertools.groupby(lines, lambda line: line.shade):
         ends = [point for line in level for pair in itertools.pairwise(_points(line.points)) for point in pair]
-        markers.append(_marker("contours", Marker.LINE_LIST, pose, (0.001, 0, 0), (*energy_colour(shade), 1), ends))
+        markers.append(_marker("contours", Marker.LINE_LIST, pose, (0.0015, 0, 0), (*energy_colour(shade), 1), ends))
     paths = (explanation.path_poses @ gripper.T_tool_tips)[:_MAX_PATHS, :, :3, 3]
     for path, scores in zip(paths, explanation.path_scores, strict=False):
         if len(path) > 1:
@@ -65,12 +68,16 @@ def energy(explanation: Explanation, T_output_camera: np.ndarray, gripper: Gripp
     return markers
 
 
-def workspace(corners: Sequence[float]) -> list[Marker]:
-    """The twelve edges of a box given as its lowest and highest corner; nothing for zeros."""
-    if not any(corners):
-        return []
-    ends = _points(box_edges(corners[:3], corners[3:]).reshape(-1, 3))
-    return [_marker("workspace", Marker.LINE_LIST, Pose(), (0.003, 0, 0), (*WORKSPACE, 1), ends)]
+def places(workspace: Workspace | None, workcell: Workcell | None) -> list[Marker]:
+    """The edges of the workspace, and of the known walls and obstacles as the hand keeps clear of them."""
+    edges = [_edges("workspace", workspace, WORKSPACE)] if workspace else []
+    return edges + [_edges("workcell", solid, _KNOWN) for solid in (workcell.solids if workcell else ())]
+
+
+def _edges(name: str, box: Workspace, colour: Sequence[float]) -> Marker:
+    (pose,) = poses(pose_rows(box.T_camera_box[None]))
+    ends = _points(box_edges(box.lower, box.upper).reshape(-1, 3))
+    return _marker(name, Marker.LINE_LIST, pose, (0.003, 0, 0), (*colour, 1), ends)
 
 
 def _points(rows: np.ndarray) -> list[Point]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import PoseArray
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
@@ -51,10 +52,10 @@ class Outputs:
         self.artist.show(result, self._picture_rate)
 
     def draw_workspace(self, settings: NodeSettings) -> None:
-        """Publish the workspace's edges, if it is time and anyone listens."""
+        """Publish the edges of the workspace and the known boxes, if it is time and anyone listens."""
         if time.monotonic() >= self._workspace_due and self._workspace.get_subscription_count():
             self._workspace_due = time.monotonic() + _WORKSPACE_PERIOD
-            edges = markers.workspace(settings.workspace)
+            edges = markers.places(settings.box(np.eye(4)), settings.workcell(np.eye(4)))
             self._workspace.publish(markers.marker_array(Header(frame_id=settings.target_frame), edges))
 
     def wipe(self, reason: str) -> None:

@@ -117,6 +117,14 @@ def test_a_workspace_limits_the_targets_and_is_drawn(arm):
     assert len({(point.x, point.y, point.z) for point in edges.points}) == 8
 
 
+def test_the_known_bin_and_obstacles_are_drawn_with_their_tolerance(arm):
+    boxes = arm.listen(MarkerArray, "workspace_markers")
+    arm.start(target_frame="base", bin=[0.5, 0.0, 0.0, 0.4, 0.3, 0.1, 0.0], obstacles=[0.0, 1.0, 0.2, 0.2, 0.2, 0.2, 0.0])
+    _, shelf, *walls = arm.wait(lambda: boxes)[0].markers
+    assert len(walls) == 4 and {wall.pose.position.x for wall in walls} == {0.5}
+    assert (shelf.pose.position.y, max(point.z for point in shelf.points)) == pytest.approx((1.0, 0.21))
+
+
 def test_the_workspaces_floor_serves_as_the_support(arm):
     arm.start(target_frame="base", workspace=[0.0, -1.0, 0.0, 1.0, 1.0, 0.3], workspace_floor=True, max_wait=30.0)
     arm.connect().move(1, overhead())
