@@ -119,7 +119,9 @@ def test_a_workspace_limits_the_targets_and_is_drawn(arm):
 
 def test_the_known_bin_and_obstacles_are_drawn_with_their_tolerance(arm):
     boxes = arm.listen(MarkerArray, "workspace_markers")
-    arm.start(target_frame="base", bin=[0.5, 0.0, 0.0, 0.4, 0.3, 0.1, 0.0], obstacles=[0.0, 1.0, 0.2, 0.2, 0.2, 0.2, 0.0])
+    arm.start(
+        target_frame="base", bin=[0.5, 0.0, 0.0, 0.4, 0.3, 0.1, 0.0], obstacles=[0.0, 1.0, 0.2, 0.2, 0.2, 0.2, 0.0]
+    )
     _, shelf, *walls = arm.wait(lambda: boxes)[0].markers
     assert len(walls) == 4 and {wall.pose.position.x for wall in walls} == {0.5}
     assert (shelf.pose.position.y, max(point.z for point in shelf.points)) == pytest.approx((1.0, 0.21))

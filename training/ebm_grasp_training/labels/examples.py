@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -11,9 +12,11 @@ from numpy.random import Generator
 from ebm_grasp_ros.model.labeller import Role
 from ebm_grasp_ros.perception.features import RISE_RIGHTWARDS, features
 from ebm_grasp_ros.perception.thumbnail import SAMPLES_A_SIDE, Thumbnail, cell_samples, shrink
+from ebm_grasp_training.labels import scenes
 from ebm_grasp_training.labels.items import Stock
-from ebm_grasp_training.labels.scenes import Shot, random_camera, random_stage, shoot, with_own_hand
-from ebm_grasp_training.labels.sensor import Reading, sense
+from ebm_grasp_training.labels.scenes import Shot, shoot, with_own_hand
+from ebm_grasp_training.labels.sensor import Reading, scan, sense
+from ebm_grasp_training.labels.stage import Stage
 
 SHAPES = ((128, 176), (112, 208))  # thumbnails of 4:3 and of 16:9 images
 VIEWS_A_SCENE = 2
@@ -22,6 +25,20 @@ _FLYING = 0.03  # of its depth: a cell this far from every true surface in it ha
 _HIDDEN_HEIGHT = 0.025  # m over the support, and
 _HIDDEN_RISE = 0.012  # m over what is seen around: a hole that covers so much hides something
 _SURROUNDINGS = np.ones((5, 5), np.uint8)
+
+
+class _SetUp(NamedTuple):
+    share: float  # of the scenes
+    stage: Callable[[Generator, Stock], Stage]
+    camera: Callable[[Generator, Stage, tuple[int, int]], tuple[np.ndarray, np.ndarray]]
+    sensor: Callable[[Generator, Shot], Reading]
+
+
+_SET_UPS = (
+    _SetUp(0.83, scenes.random_stage, scenes.random_camera, sense),
+    _SetUp(0.1, scenes.crowded_table, scenes.random_camera, sense),
+    _SetUp(0.07, scenes.tray_of_parts, scenes.scanner_camera, scan),
+)
 
 
 class Example(NamedTuple):
@@ -53,14 +70,15 @@ def _to_the_left(image: np.ndarray) -> np.ndarray:
 
 def scene_examples(rng: Generator, stock: Stock, shape: tuple[int, int]) -> list[Example]:
     """A few views of one new scene."""
-    stage = random_stage(rng, stock)
     size = (shape[1] * SAMPLES_A_SIDE, shape[0] * SAMPLES_A_SIDE)
+    set_up = _SET_UPS[rng.choice(len(_SET_UPS), p=[each.share for each in _SET_UPS])]
+    stage = set_up.stage(rng, stock)
     examples = []
     for _ in range(VIEWS_A_SCENE):
-        k, pose = random_camera(rng, stage, size)
+        k, pose = set_up.camera(rng, stage, size)
         on_wrist = rng.random() < _WRIST_CAMERA_SHARE
         shot = shoot(with_own_hand(rng, stage.bodies, k, pose, size) if on_wrist else stage.bodies, k, pose, size)
-        examples.append(make_example(shot, sense(rng, shot)))
+        examples.append(make_example(shot, set_up.sensor(rng, shot)))
     return examples
 
 

@@ -148,7 +148,7 @@ def _machine_part(rng: Generator) -> np.ndarray:
     if style == "bolt":
         return joined([shank, rod((-1.3 * radius, 0, 0), (0, 0, 0), 1.7 * radius, sides=6)])
     if style == "nut":
-        outer, height = radius * rng.uniform(1.7, 2.5), radius * rng.uniform(0.7, 1.7)
+        outer, height = radius * rng.uniform(1.7, 2.5), radius * rng.uniform(0.5, 1.7)
         return turned([(radius, 0), (outer, 0), (outer, height), (radius, height), (radius, 0)], rng.choice([6, 12]))
     if style == "elbow":
         return jointed([(length / 2, 0, 0), (0, 0, 0), (0, length / 2, 0)], 1.3 * radius)
@@ -156,4 +156,4 @@ def _machine_part(rng: Generator) -> np.ndarray:
         block((length, 0.003, 3 * radius), (length / 2, 0, 0)),
         block((0.003, length, 3 * radius), (0, length / 2, 0)),
     ]
-    return joined(leaves)
+    return moved(joined(leaves), rotation=turn(0, np.pi / 2 * rng.integers(2)))  # on its edges, or on one leaf

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from ebm_grasp_training.labels.examples import Example, mirrored
 
 BATCH_SIZE = 16
-_UNTRIED = 20.0  # the difficulty of a new example, so that it soon comes up
+_UNTRIED = 20.0  # the weight of a new example, so that it soon comes up
 _EASIEST, _HARDEST = 0.3, 4.0  # difficulties count as no less and no more, once an example has come up
 _FADING = 0.93  # an example's weight falls by this factor with each use, so that none is learnt by heart
 
@@ -19,8 +19,11 @@ _FADING = 0.93  # an example's weight falls by this factor with each use, so tha
 @dataclass
 class _Entry:
     example: Example
-    weight: float = _UNTRIED
+    difficulty: float = 1.0
     uses: int = 0
+
+    def weight(self, focus: float) -> float:
+        return float(self.difficulty**focus * _FADING**self.uses) if self.uses else _UNTRIED
 
 
 class Replay:
@@ -33,10 +36,14 @@ class Replay:
     def add(self, examples: list[Example]) -> None:
         self._entries.extend(map(_Entry, examples))
 
-    def deal(self, rng: Generator, shape: tuple[int, int]) -> Example:
-        """A batch of stacked examples of one `shape`. Every second use of an example is mirrored."""
+    def deal(self, rng: Generator, shape: tuple[int, int], focus: float) -> Example:
+        """A batch of stacked examples of one `shape`. Every second use of an example is mirrored.
+
+        A `focus` of 1 deals them in proportion to their difficulty. That makes the network doubt even plain scenes, so
+        a run must end near 0, which ignores it.
+        """
         pool = [entry for entry in self._entries if entry.example.roles.shape == shape]
-        weights = np.array([entry.weight for entry in pool])
+        weights = np.array([entry.weight(focus) for entry in pool])
         chosen = rng.choice(len(pool), BATCH_SIZE, replace=len(pool) < BATCH_SIZE, p=weights / weights.sum())
         self._dealt = [pool[index] for index in chosen]
         examples = [mirrored(entry.example) if entry.uses % 2 else entry.example for entry in self._dealt]
@@ -46,4 +53,4 @@ class Replay:
         """How hard the network found each example of the last batch."""
         for entry, difficulty in zip(self._dealt, difficulties.clip(_EASIEST, _HARDEST), strict=True):
             entry.uses += 1
-            entry.weight = float(difficulty) * _FADING**entry.uses
+            entry.difficulty = float(difficulty)

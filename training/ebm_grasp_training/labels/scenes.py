@@ -24,6 +24,7 @@ _RANGE = 6.0  # m
 _WORKPLACE_SHARES = {"table": 0.46, "bin": 0.43, "shelf": 0.06, "conveyor": 0.05}
 _TILTS = ((15, 60), (15, 65), (30, 70), (60, 86))  # degrees, of a camera that does not look straight down
 _EMPTY_SHARE = 0.12
+_TRAY_RIM, _TRAY_HALF = 0.06, 0.16  # m, at most
 _FIXTURE_CHANCES = {
     "person": 0.22,
     "robot arm": 0.11,
@@ -73,6 +74,23 @@ def random_stage(rng: Generator, stock: Stock) -> Stage:
     return make_stage(rng, stock, workplace, fixtures, 0 if rng.random() < _EMPTY_SHARE else None)
 
 
+def tray_of_parts(rng: Generator, stock: Stock) -> Stage:
+    """Small machine parts alone, in a low tray."""
+    stage = WORKPLACES["bin"](rng)
+    while stage.rim > _TRAY_RIM or stage.half.max() > _TRAY_HALF:
+        stage = WORKPLACES["bin"](rng)
+    fill(rng, stage, Stock(stock.parts, stock.parts, stock.parts), round(log_uniform(rng, 2, 40)))
+    return stage
+
+
+def crowded_table(rng: Generator, stock: Stock) -> Stage:
+    """Large things that touch and lean, seen from so near that the image may cut them."""
+    stage = make_stage(rng, stock, "table", {"wall": FIXTURES["wall"]} if rng.random() < 0.4 else {}, count=0)
+    fill(rng, stage, Stock(stock.household + stock.goods, stock.household, stock.goods), int(rng.integers(3, 18)))
+    stage.half = stage.half * rng.uniform(0.6, 1)  # cameras frame this
+    return stage
+
+
 def make_stage(
     rng: Generator, stock: Stock, workplace: str, fixtures: Mapping[str, Fixture], count: int | None
 ) -> Stage:
@@ -108,6 +126,13 @@ def random_camera(rng: Generator, stage: Stage, size: tuple[int, int]) -> tuple[
     aim = np.append(rng.normal(0, rng.choice([0.02, 0.13]) * distance / focal, 2), rng.uniform(0, 0.07))
     roll = rng.uniform(-np.pi, np.pi) if rng.random() < 0.15 else rng.normal(0, 0.05)
     return k, look_at(aim, distance, tilt, azimuth, roll)
+
+
+def scanner_camera(rng: Generator, stage: Stage, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """K and T_world_camera, from overhead, with a long lens that the stage nearly fills."""
+    distance, half_view = rng.uniform(0.4, 1.0), (stage.half.max() + stage.outer) * rng.uniform(1.1, 1.9)
+    pose = look_at(np.zeros(3), distance, rng.uniform(0, 15), rng.uniform(0, 2 * np.pi))
+    return intrinsics(distance / (2 * half_view), size), pose
 
 
 def with_own_hand(

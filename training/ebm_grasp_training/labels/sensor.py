@@ -48,6 +48,15 @@ def sense(rng: Generator, shot: Shot) -> Reading:
     return Reading(np.round(depth, 3) if rng.random() < 0.5 else depth, false)
 
 
+def scan(rng: Generator, shot: Shot) -> Reading:
+    """What an industrial scanner would report of `shot`."""
+    depth = add_noise(rng, shot.depth, shot.k, "scanner", log_uniform(rng, 0.3, 2.5))
+    for loss in (_grazing, _glints, _outlines):
+        if rng.random() < 0.15:
+            depth[loss(rng, shot)] = 0
+    return Reading(depth, np.zeros(depth.shape, bool))
+
+
 def _softened(rng: Generator, depth: np.ndarray) -> np.ndarray:
     """Stereo matching rounds off edges, and draws ramps across small steps."""
     blurred = cv2.GaussianBlur(depth, (0, 0), rng.uniform(0.6, 2.0))

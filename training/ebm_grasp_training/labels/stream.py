@@ -35,7 +35,7 @@ def batches(
             replay.add(examples)
         for step in steps:
             replay.add(next(drawn))
-            yield replay.deal(np.random.default_rng([seed, step, 0]), _shape(step))
+            yield replay.deal(np.random.default_rng([seed, step, 0]), _shape(step), focus=1 - step / steps.stop)
 
 
 def _shape(step: int) -> tuple[int, int]:
