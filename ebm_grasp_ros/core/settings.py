@@ -22,7 +22,7 @@ class Settings:
     device: str = option("auto", "Where the networks run: auto, cpu, cuda or cuda:N", live=False)
     threads: int = option(1, "CPU threads for torch, OpenCV and BLAS while planning", (1, 64), live=False)
     max_grasps: int = option(10, "Most grasps to return", (1, 256))
-    min_score: float = option(0.8, "Grasps less likely than this to hold are dropped", (0.0, 1.0))
+    min_score: float = option(0.7, "Grasps less likely than this to hold are dropped", (0.0, 1.0))
     margin: float = option(0.003, "Room that the hand keeps from everything, for calibration error (m)", (0.0, 0.02))
     support_relief: float = option(
         0.002, "How much of margin the fingertips may give up over the support, to take a low part (m)", (0.0, 0.02)

@@ -21,6 +21,7 @@ BLOCK = 4  # cells along a side of a block, which is skipped as a whole where it
 WALLS = 9  # around a box: one for each half of its four sides, and the last for its front
 FAR = 1.0  # m to a wall where there is no obstacle
 U, HALF_U, V, HALF_V, SHIFT, SPREAD, FRONT = range(7)  # the columns of a box table
+BODY_DEVIATIONS = 1.5
 UPPER = 1  # of the layers
 _OFF_THE_MAP = -1
 _PUSHES = 7  # the most for one grasp
@@ -38,9 +39,19 @@ class Terrain(NamedTuple):
     cell: float
 
 
+def box_table(gripper: Gripper, noise: float) -> np.ndarray:
+    """(B, 7), fingers first. They count at their closed length. FRONT is how far a box's front is behind the tips.
+
+    Descent takes the palm down to its margin over an object, whose top may be nearer than it was measured to be. So
+    the boxes of the body reach further forward by some deviations of the `noise`.
+    """
+    table = _exact_boxes(gripper).copy()
+    table[len(gripper.finger_boxes) :, FRONT] -= BODY_DEVIATIONS * noise
+    return table
+
+
 @functools.lru_cache(maxsize=16)
-def box_table(gripper: Gripper) -> np.ndarray:
-    """(B, 7), fingers first. They count at their closed length. FRONT is how far a box's front is behind the tips."""
+def _exact_boxes(gripper: Gripper) -> np.ndarray:
     rows = []
     for (u, v, z), (across, along, length), shift, spread in (*gripper.finger_boxes, *gripper.body_boxes):
         rows.append([u, across / 2, v, along / 2, shift, spread / 2, -z - length / 2])

@@ -16,7 +16,7 @@ from ebm_grasp_ros.planning.maps import TARGET_FREE_RIM, HeightMaps
 from ebm_grasp_ros.planning.threads import on_two_cores
 
 _IRRATIONAL_STEPS = np.array([[0.6180340], [0.7548777], [0.5698403]])
-_EXPOSED = 0.004  # a target is on top if nothing is higher than it by this much, besides the noise
+_EXPOSED = 0.004  # a target is on top if nothing is higher than it by this much
 _NEIGHBOURHOOD = (11, 11)  # cells. A seed is the likelier, the fewer of these are targets,
 _FEWEST_NEIGHBOURS = 30  # down to this many
 
@@ -79,7 +79,7 @@ def sow(maps: HeightMaps, numbers: range) -> Seeds:
     """These seeds of an endless sequence, or none if no target is on top. Thin parts get more than their share."""
     rim = round(TARGET_FREE_RIM / maps.cell)
     inner = np.s_[:, rim:-rim, rim:-rim]
-    exposed = maps.target[inner] > maps.upper[inner] - (_EXPOSED + maps.noise)
+    exposed = maps.target[inner] > maps.upper[inner] - _EXPOSED
     cells = np.flatnonzero(exposed)
     if not len(cells):
         return Seeds(cells, cells, cells, *np.empty((3, 0)))

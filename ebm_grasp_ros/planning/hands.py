@@ -67,7 +67,7 @@ def hands_at(problem: Problem, starts: Candidates) -> Hands:
     preferences, terrain = problem.preferences, problem.maps.terrain
     walls = footprints.nearest_walls(
         terrain,
-        footprints.box_table(problem.gripper),
+        footprints.box_table(problem.gripper, problem.maps.noise),
         starts.coordinates.astype(float),
         starts.map_index,
         problem.settings.margin,

@@ -138,7 +138,7 @@ class Mapper:
             objects[number] = NO_OBJECT
             flat = (layer.ravel() for layer in (*layers[number], target[number], foreign[number], objects[number]))
             cells, heights = _project(points, grids[number].to_cells, *shape)
-            _raise(cells, heights, np.float32(scene.noise), self._groups, self._ids, *flat)
+            _raise(cells, heights, self._groups, self._ids, *flat)
             _add_support(scene, grids[number], layers[number])
 
         on_two_cores(draw_one, range(len(grids)))
@@ -243,7 +243,6 @@ def _project(points: np.ndarray, to_cells: np.ndarray, rows: int, columns: int) 
 def _raise(
     cells: np.ndarray,
     heights: np.ndarray,
-    noise: np.float32,
     groups: np.ndarray,
     ids: np.ndarray,
     seen: np.ndarray,
@@ -252,15 +251,11 @@ def _raise(
     foreign: np.ndarray,
     objects: np.ndarray,
 ) -> None:
-    """Raise one map's flat layers to the points. Those beyond `groups` bound hidden space.
-
-    A surface may be nearer than it was measured to be, so `upper` lies one deviation of the `noise` above it.
-    """
+    """Raise one map's flat layers to the points. Those beyond `groups` bound hidden space."""
     for point in range(len(groups)):
         cell, z = cells[point], heights[point]
         if cell >= 0:
-            seen[cell] = max(seen[cell], z)
-            upper[cell] = seen[cell] + noise
+            seen[cell] = upper[cell] = max(seen[cell], z)
             if groups[point] == _TARGET and z > target[cell]:
                 target[cell], objects[cell] = z, ids[point]
             if groups[point] == _FOREIGN:

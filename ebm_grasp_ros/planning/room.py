@@ -50,7 +50,7 @@ def measure_room(maps: HeightMaps, gripper: Gripper, margin: float, candidates: 
     )
 
     top = tops[:, 0]
-    boxes, fingers = footprints.box_table(gripper), len(gripper.finger_boxes)
+    boxes, fingers = footprints.box_table(gripper, maps.noise), len(gripper.finger_boxes)
     support_margins = maps.support_margin(margin, layers, top)
     lowest = footprints.lowest_tips(terrain, boxes, grasps, layers, margin, support_margins, LOOK_DOWN, found)
     return Room(

@@ -71,7 +71,8 @@ def _with_half_turns(guesses: Candidates) -> Candidates:
 def _where_the_hand_fits(problem: Problem, guesses: Candidates, count: int, removed: Counter[Fault]) -> Candidates:
     """The first `count` guesses that a few small pushes free of all that is in the way."""
     maps, gripper, margin = problem.maps, problem.gripper, problem.settings.margin
-    boxes, grasps, layers = footprints.box_table(gripper), guesses.coordinates.astype(float), guesses.map_index
+    boxes = footprints.box_table(gripper, maps.noise)
+    grasps, layers = guesses.coordinates.astype(float), guesses.map_index
     least_grip = maps.least_grip(layers, guesses.top)
     highest_z = np.maximum(guesses.top - _SHALLOWEST_GRIP * least_grip, guesses.z + least_grip)
     highest_z = np.minimum(highest_z, guesses.top - least_grip)

@@ -21,7 +21,7 @@ from ebm_grasp_ros.planning.room import measure_room
 from ebm_grasp_ros.planning.schedule import ZOOM
 from ebm_grasp_training.records import Outcome, SceneRecord, View
 
-EXAMPLES_VERSION = 5  # raise it when the same record gives other examples; caches are keyed by it
+EXAMPLES_VERSION = 6  # raise it when the same record gives other examples; caches are keyed by it
 LABEL_MARGIN = 0.002
 VERTICAL_COSINE = 0.9999  # an approach this near to straight down counts as vertical
 _AXIS_DECIMALS = 3  # approaches that agree to this many share a map
