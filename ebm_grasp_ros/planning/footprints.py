@@ -188,7 +188,8 @@ def nearest_walls(
     """(N, B * WALLS, 8): the gap from each face of each box to its nearest obstacle, for `maps.linear_in_grasp`.
 
     An obstacle is a cell within `reach` of the margin, other than the support. It belongs to the face that it is
-    farthest beyond, and counts as a wall parallel to that face.
+    farthest beyond, and counts as a wall parallel to that face. One that lies clear of a corner is left out: it is
+    mostly more of a wall along which the box may slide.
     """
     walls = np.zeros((len(grasps), len(boxes), WALLS, 8), np.float32)
     walls[..., 7] = FAR
@@ -206,6 +207,8 @@ def nearest_walls(
                 u, v, z = found[hit, 0], found[hit, 1], found[hit, 2]
                 beside, beyond, under = abs(u) - half_u, abs(v) - half_v, front - z
                 gap = max(beside, beyond, under)
+                if (beside >= margin) + (beyond >= margin) + (under >= margin) > 1:
+                    continue
                 wall = WALLS - 1 if gap == under else 4 * (gap == beyond) + 2 * (u > 0) + (v > 0)
                 if gap < gaps[wall]:
                     gaps[wall], nearest[wall] = gap, hit

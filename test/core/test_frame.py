@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 
 from ebm_grasp_ros.core.errors import CameraError, FrameError
-from ebm_grasp_ros.core.frame import Frame, metres
+from ebm_grasp_ros.core.frame import Frame, inverse_intrinsics, metres
 
 K = np.array([[60.0, 0, 32], [0, 60, 24], [0, 0, 1]])
 DEPTH = np.full((48, 64), 0.7, np.float32)
+
+
+def test_the_inverse_of_intrinsics_allows_for_skew():
+    k = np.array([[600.0, 2, 310], [0, 590, 250], [0, 0, 1]])
+    assert np.allclose(inverse_intrinsics(k) @ k, np.eye(3))
 
 
 def test_every_kind_of_hole_becomes_zero():

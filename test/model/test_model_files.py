@@ -60,6 +60,8 @@ def saved_with(tmp_path, network=GripperEnergy, **changes):
         header = json.loads(file.metadata()[FORMAT]) | changes
     header = {name: value for name, value in header.items() if value is not None}
     tensors = safetensors.torch.load((tmp_path / "m").read_bytes())
+    if header["version"] == 1 and network is GripperEnergy:  # it had no weight for the grip force
+        tensors["vector.weight"] = tensors["vector.weight"][:, :-1].contiguous()
     safetensors.torch.save_file(tensors, tmp_path / "changed", {FORMAT: json.dumps(header)})
     return tmp_path / "changed"
 
@@ -75,7 +77,7 @@ def test_a_model_keeps_its_geometry_and_hands(tmp_path):
 
 @pytest.mark.parametrize(
     ("network", "expected"),
-    [(GripperEnergy, (0.0025, 0.10, 1.5, 5, 6, 0.014, 0.015)), (ReferenceEnergy, (0.0025, 0.004, -0.4, 0.05))],
+    [(GripperEnergy, (0.0025, 0.10, 1.5, 5, 6, 0.014, 0.015)), (ReferenceEnergy, (0.0025, 0.004, -0.4, 0.05, False))],
 )
 def test_format_1_keeps_its_geometry_when_the_defaults_change(tmp_path, monkeypatch, network, expected):
     path = saved_with(tmp_path, network, version=1, patch=None)

@@ -5,11 +5,12 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
-from planning_scenes import BAR, TABLE, K, block, camera, collides, grips, inside, render, solid_scene, tips
+from planning_scenes import BAR, TABLE, K, block, camera, collides, grips, inside, render, solid_scene, tips, turn
 
 from ebm_grasp_ros import Gripper, Planner, Preferences
 from ebm_grasp_ros.core.errors import SettingsError
 from ebm_grasp_ros.core.presets import PRESETS
+from ebm_grasp_ros.model.maps import linear_in_grasp
 from ebm_grasp_ros.perception.scene import Kind
 from ebm_grasp_ros.planning import checks, terms
 from ebm_grasp_ros.planning.approaches import VERTICAL
@@ -64,12 +65,46 @@ def test_clearance_pushes_the_hand_off_a_wall_but_not_along_it(planner):
     scene = solid_scene([block(0, 0, (0.05, 0.03, 0.03)), wall], [LOOSE, FIXED])
     maps = build_maps(scene, VERTICAL, scene.targets, Gripper(), planner.energy.geometry)
     x, y = -maps.T_support_map[0, :2, 3]
-    grasps = Candidates.at(np.array([[x + shift, y, 0.01, np.pi / 2, 0.08] for shift in (-0.03, 0.003)]), np.zeros(2))
+    grasps = Candidates.at(np.array([[x + shift, y, 0.01, np.pi / 2, 0.08] for shift in (-0.03, 0.0018)]), np.zeros(2))
     hands = hands_at(Problem(scene, maps, planner.settings, planner.energy), grasps)
     hands.coordinates.requires_grad_()
     far, near = terms.keep_clear(terms.Context(planner.settings, maps.tensors("cpu")), hands)
     towards, sideways = torch.autograd.grad(near, hands.coordinates)[0][1, :2]
-    assert far < 0.01 < 0.3 < near and towards > 100 and abs(sideways) < 0.01 * towards
+    assert far < 0.01 < 0.1 < near and towards > 100 and abs(sideways) < 0.01 * towards
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_gaps_to_walls_are_exact_for_a_shift_or_a_turn(planner, seed):
+    """One post of one cell stands near a finger."""
+    rng, hand = np.random.default_rng(seed), Gripper()
+    scene = solid_scene([block(0, 0, (1e-4, 1e-4, 0.04))], [LOOSE])
+    maps = build_maps(scene, VERTICAL, scene.targets, hand, planner.energy.geometry)
+    post = np.array(np.unravel_index(maps.upper[0].argmax(), maps.shape))[::-1] * maps.cell
+    angle, side = rng.uniform(-4, 4), rng.choice([-1, 1])
+    across, along = [(0.016 * side, 0.035), (0.002, 0.046 * side), (0.002, 0.024 * side)][seed % 3]
+    start = np.array([*post - turn(2, np.degrees(angle))[:2, :2] @ (along, across), 0.01, angle, 0.06])
+    walls = hands_at(
+        Problem(scene, maps, planner.settings, planner.energy), Candidates.at(start[None], np.zeros(1))
+    ).walls
+
+    for move in (np.zeros(5), rng.uniform(-0.002, 0.002, 5) * [1, 1, 1, 0, 1], [0, 0, 0, 0.04, 0]):
+        x, y, _, angle, opening = start + move
+        along, across = (post - (x, y)) @ turn(2, np.degrees(angle))[:2, :2]
+        beside = abs(across) - hand.finger_width / 2
+        beyond = abs(abs(along) - (opening + hand.finger_thickness) / 2) - hand.finger_thickness / 2
+        gaps = linear_in_grasp(walls, torch.tensor(start + move).float()[None])
+        assert float(gaps.min()) == pytest.approx(max(beside, beyond), abs=1e-5)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.003])
+def test_the_palm_keeps_its_margin_from_a_top_that_was_measured_too_far(planner, noise):
+    scene = dataclasses.replace(solid_scene([block(0, 0, (0.03, 0.03, 0.12))], [LOOSE]), noise=noise)
+    grasps = planner.with_settings(max_tilt_deg=0).plan_scene(scene).grasps
+    palm_gaps = [grasp.pose[2, 3] + Gripper().finger_length - 0.12 for grasp in grasps]
+    assert min(palm_gaps) >= planner.settings.margin + 1.5 * noise
+    maps = build_maps(scene, VERTICAL, scene.targets, Gripper(), planner.energy.geometry)
+    deep = Candidates.at(np.array([[*-maps.T_support_map[0, :2, 3], 0.07, 0, 0.06]]), np.zeros(1))
+    assert measure_room(maps, Gripper(), 0.003, deep).body == pytest.approx(0.073 + 1.5 * noise, abs=1e-6)
 
 
 @pytest.mark.parametrize("yaw", [0, 25])

@@ -28,6 +28,7 @@ def test_a_format_1_shard_reads_as_it_did():
 
 def test_a_format_1_model_gives_the_energy_it_did():
     model = load_model(FOLDER / "model.safetensors")
-    energy = model(torch.linspace(-3, 3, 1024).view(1, 32, 32), torch.linspace(-1, 1, 12)[None])
+    any_force = torch.tensor([2.0])  # the one number that has been added since
+    energy = model(torch.linspace(-3, 3, 1024).view(1, 32, 32), torch.cat([torch.linspace(-1, 1, 12), any_force])[None])
     assert energy.item() == pytest.approx(-17.50426, abs=1e-5)
     assert model.score(energy).item() == pytest.approx(1 / (1 + np.exp(-0.5 - 2 * 17.50426)), abs=1e-5)

@@ -58,6 +58,14 @@ def test_both_layouts_import_and_train(tmp_path, layout, labels, groups):
     )
 
 
+def test_a_split_by_row_gives_each_row_its_own_key(tmp_path):
+    write_dexnet(tmp_path / "download")
+    import_dexnet(tmp_path / "download", tmp_path / "data", workers=1, by_row=True)
+    assert len({key for path in store.shard_paths(tmp_path / "data") for key in store.read_shard(path)[1]}) == 71
+    with pytest.raises(GraspError, match="made with by_row True"):
+        import_dexnet(tmp_path / "download", tmp_path / "data", workers=1)
+
+
 def test_an_import_by_the_first_release_reads_like_a_new_one(tmp_path):
     """format-1/dexnet-00002.h5 is what that release made of the last file of `write_dexnet`."""
     source, old = write_dexnet(tmp_path / "download"), tmp_path / "old" / "dexnet-00002.h5"

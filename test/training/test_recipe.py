@@ -8,7 +8,7 @@ import torch
 
 from ebm_grasp_ros import Gripper
 from ebm_grasp_ros.core.presets import PRESETS
-from ebm_grasp_ros.model.files import load_model, save_model
+from ebm_grasp_ros.model.files import load_model
 from ebm_grasp_ros.model.gripper_energy import GripperEnergy
 from ebm_grasp_ros.model.maps import Maps
 from ebm_grasp_training import labelling, recipe
@@ -35,15 +35,13 @@ def test_the_two_landings_lie_on_opposite_sides():
     assert np.allclose(one @ other, np.eye(4)) and 0 < np.abs(one[:3, 3]).max() <= 2 * labelling.HAND_ERROR
 
 
-def test_only_a_new_network_reads_the_grip_force(tmp_path):
+def test_a_network_reads_the_grip_force_once_data_teach_it_to():
     def energy_at(network, force):
         maps = Maps(torch.zeros(1, 2, 99, 99), torch.ones(1, 3), torch.tensor([[0.0, 0, 1, 0]]))
         grasp = torch.tensor([[0.12, 0.12, 0.01, 0, 0.05]])
         return network.landscape(maps, Gripper(grip_force=force), grasp, torch.zeros(1, dtype=int)).energy(grasp)
 
     new = GripperEnergy().eval()
-    assert energy_at(new, 20) == energy_at(new, 200)  # until data teach it otherwise
-    torch.nn.init.ones_(new.vector.weight)
-    save_model(new, tmp_path / "model")
-    new, shipped = load_model(tmp_path / "model"), load_model()
-    assert energy_at(new, 20) != energy_at(new, 200) and energy_at(shipped, 20) == energy_at(shipped, 200)
+    assert energy_at(new, 20) == energy_at(new, 200)
+    shipped = load_model()
+    assert energy_at(shipped, 20) != energy_at(shipped, 200)
