@@ -7,12 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from ebm_grasp_ros.core.compiled import compiled
 from ebm_grasp_ros.model.maps import ANGLE, OPENING, Z
 from ebm_grasp_ros.planning import footprints
 from ebm_grasp_ros.planning.candidates import Candidates
 from ebm_grasp_ros.planning.problem import Problem
 
 _OBSTACLE_REACH = 0.010  # m beyond the margin; descent seldom moves a hand further
+_COVER_REACH = 0.09  # m around a grasp, within which something higher may rest on its object
+_COVER_POINTS = 1000  # about this many of the targets' are read
 _PLACES_STEP = 8  # places to avoid are padded to a multiple of this, so that the tensor's shape seldom changes
 _NOWHERE = (0.0, 0.0, -footprints.FAR, 0.0)
 
@@ -24,7 +27,9 @@ class Hands:
     coordinates: torch.Tensor  # (N, 5): x, y, z, angle and opening, in the frame of each one's map
     map_index: torch.Tensor  # (N,)
     T_support_map: torch.Tensor  # (N, 4, 4)
+    object_id: torch.Tensor  # (N,): of what is between the fingers at the start
     is_leader: torch.Tensor  # (N,) bool: it comes from last frame's best grasp
+    cover: torch.Tensor  # (N,): how much higher (m) than its own top at the start the targets around it reach
     walls: torch.Tensor  # (N, W, 8): the gaps around the boxes near the start; see `footprints.nearest_walls`
     wanted_approach: torch.Tensor  # (N, 3): the user's preferences, in the support frame
     wanted_closing: torch.Tensor  # (N, 3)
@@ -74,6 +79,7 @@ def hands_at(problem: Problem, starts: Candidates) -> Hands:
         _OBSTACLE_REACH,
         footprints.scratch(terrain),
     )
+    T_support_map = problem.maps.T_support_map[starts.map_index].astype(np.float32)
     padding = _PLACES_STEP - len(preferences.avoid) % _PLACES_STEP
     places = np.vstack([preferences.avoid, np.tile(_NOWHERE, (padding, 1))])
 
@@ -84,10 +90,32 @@ def hands_at(problem: Problem, starts: Candidates) -> Hands:
     return Hands(
         coordinates=torch.as_tensor(starts.coordinates),
         map_index=torch.as_tensor(starts.map_index),
-        T_support_map=torch.as_tensor(problem.maps.T_support_map[starts.map_index].astype(np.float32)),
+        T_support_map=torch.as_tensor(T_support_map),
+        object_id=torch.as_tensor(starts.object_id),
         is_leader=torch.as_tensor(starts.is_leader),
+        cover=torch.as_tensor(_cover(problem, starts, T_support_map)),
         walls=torch.as_tensor(walls),
         wanted_approach=for_each(preferences.approach),
         wanted_closing=for_each(preferences.closing),
         places=for_each(places),
     )
+
+
+def _cover(problem: Problem, starts: Candidates, T_support_map: np.ndarray) -> np.ndarray:
+    on_map = np.column_stack([starts.x, starts.y, starts.top, np.ones(len(starts))])
+    tops = np.einsum("nij,nj->ni", T_support_map[:, :3], on_map)
+    targets = problem.scene.targets
+    some = np.ascontiguousarray(targets[:, :: targets.shape[1] // _COVER_POINTS + 1])
+    return _height_over(tops.astype(np.float32), some, _COVER_REACH / problem.energy.zoom)
+
+
+@compiled
+def _height_over(tops: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+    """For each of `tops` (N, 3), how far the highest of `points` (3, P) within `reach` in x and y is over it, or 0."""
+    heights = np.zeros(len(tops), np.float32)
+    for number, (x, y, z) in enumerate(tops):
+        for point in range(points.shape[1]):
+            over = points[2, point] - z
+            if over > heights[number] and (points[0, point] - x) ** 2 + (points[1, point] - y) ** 2 < reach**2:
+                heights[number] = over
+    return heights

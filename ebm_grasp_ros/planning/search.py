@@ -25,6 +25,7 @@ from ebm_grasp_ros.planning.problem import Problem
 from ebm_grasp_ros.planning.terms import TERMS, occasional_terms, user_terms
 
 GPU_WIDENING = 4  # times as many chains descend on a GPU, where their number hardly changes the time
+FIRST_OF_AN_OBJECT = 3.0  # units of energy; a start that is worse than others by more has little hope
 _STARTS_STEP = 256
 _CELLS_STEP = 512
 _WORST = torch.finfo(torch.float32).max
@@ -88,7 +89,7 @@ def _search(
         totals = total.around(maps, hands).value(hands.coordinates).sum(1)
         is_padding = numbers != positions
         totals = totals.nan_to_num(_WORST).masked_fill(is_padding, torch.inf)
-        rows = totals.topk(effort.chains, largest=False).indices
+        rows = _favour_each_object(totals, hands.object_id).topk(effort.chains, largest=False).indices
     else:
         rows = positions.clamp(max=len(numbers) - 1)
 
@@ -99,6 +100,12 @@ def _search(
     paths, terms = descend(objective, chosen.coordinates, lower, upper, effort.steps, total.energy.zoom)
     learned = terms[..., 0]
     return [numbers[rows], paths, learned, terms.sum(2), total.energy.score(learned)]
+
+
+def _favour_each_object(totals: torch.Tensor, object_id: torch.Tensor) -> torch.Tensor:
+    """Lower the total of each object's best start, so that the easiest objects do not take all the chains."""
+    is_beaten = ((object_id[:, None] == object_id) & (totals[:, None] > totals)).any(1)
+    return torch.where(is_beaten, totals, totals - FIRST_OF_AN_OBJECT)
 
 
 def search_in_one_graph(total: Total, effort: Effort, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:

@@ -26,6 +26,8 @@ from ebm_grasp_ros.planning.problem import Problem
 CLEARANCE_COST = 0.15  # for each wall, and for each
 CLEARANCE_SCALE = 0.0005  # this many metres by which a box comes within the margin of it
 TILT_COST = 1.0  # for each radian
+COVER_COST = 1.0  # for an object beside which others stand
+FULL_COVER = 0.03  # this many metres higher, or more
 LEADER_BONUS = 2.0  # a rival must be this much better than last frame's best grasp to replace it
 OPENING_COST = 100.0  # for each metre, among small parts
 APPROACH_COST = 5.0  # for each radian from the user's preferred approach
@@ -59,6 +61,11 @@ def prefer_upright(context: Context, hands: Hands) -> torch.Tensor:
     return TILT_COST * downwards.clamp(0, 1).arccos()
 
 
+def prefer_uppermost(context: Context, hands: Hands) -> torch.Tensor:
+    """What lies on an object comes up with it, or levers it out of the fingers."""
+    return COVER_COST * (hands.cover / FULL_COVER).clamp(max=1)
+
+
 def prefer_leader(context: Context, hands: Hands) -> torch.Tensor:
     return -LEADER_BONUS * hands.is_leader
 
@@ -66,6 +73,7 @@ def prefer_leader(context: Context, hands: Hands) -> torch.Tensor:
 TERMS: list[Term] = [
     keep_clear,
     prefer_upright,
+    prefer_uppermost,
     prefer_leader,
 ]
 

@@ -96,6 +96,18 @@ def test_the_gaps_to_walls_are_exact_for_a_shift_or_a_turn(planner, seed):
         assert float(gaps.min()) == pytest.approx(max(beside, beyond), abs=1e-5)
 
 
+def test_a_grasp_costs_more_near_what_lies_on_its_object(planner):
+    blocks = [block(0, 0, (0.14, 0.04, 0.035)), block(0.03, 0, (0.025, 0.03, 0.03), base=0.035)]
+    scene = solid_scene(blocks, [LOOSE, LOOSE])
+    maps = build_maps(scene, VERTICAL, scene.targets, Gripper(), planner.energy.geometry)
+    x, y = -maps.T_support_map[0, :2, 3]
+    places = np.array([[x + shift, y, 0.01, 0, 0.06] for shift in (0.03, -0.03, -0.09)])
+    starts = Candidates.at(places, np.zeros(3), top=np.array([0.065, 0.035, 0.035]))
+    hands = hands_at(Problem(scene, maps, planner.settings, planner.energy), starts)
+    costs = terms.prefer_uppermost(terms.Context(planner.settings, maps.tensors("cpu")), hands)
+    assert costs.tolist() == pytest.approx([0, terms.COVER_COST, 0], abs=0.01)
+
+
 @pytest.mark.parametrize("noise", [0.0, 0.003])
 def test_the_palm_keeps_its_margin_from_a_top_that_was_measured_too_far(planner, noise):
     scene = dataclasses.replace(solid_scene([block(0, 0, (0.03, 0.03, 0.12))], [LOOSE]), noise=noise)
