@@ -101,8 +101,8 @@ def _with_margin(depth: np.ndarray, cell_size: np.ndarray, raised: np.ndarray) -
 @compiled
 def _row_and_column(cell: np.uint32, width: int) -> tuple[int, int]:
     """In the image without its margin."""
-    row = np.uint32(cell // np.uint32(width))
-    return np.int64(row) - _MARGIN, np.int64(cell) - np.int64(row) * width - _MARGIN
+    row = int(cell // np.uint32(width))
+    return row - _MARGIN, int(cell) - row * width - _MARGIN
 
 
 @compiled

@@ -55,8 +55,9 @@ def find_guesses(maps: HeightMaps, gripper: Gripper, margin: float, numbers: ran
     aside = _LANE * (gripper.pad_width / 2 + margin) / maps.cell
 
     def walk(first: int) -> np.ndarray:
-        some = (each[first : first + _SEEDS_A_JOB] for each in (seeds.map_index, seeds.row, seeds.column, z, angles))
-        return _walk(maps.layers, *some, gap, aside, farthest)
+        some = slice(first, first + _SEEDS_A_JOB)
+        index, row, column = seeds.map_index[some], seeds.row[some], seeds.column[some]
+        return _walk(maps.layers, index, row, column, z[some], angles[some], gap, aside, farthest)
 
     edges = np.concatenate(on_two_cores(walk, range(0, max(len(z), 1), _SEEDS_A_JOB))) * maps.cell
     widths = edges.sum(axis=2)

@@ -31,7 +31,7 @@ def test_the_command_reports_both_splits_for_both_networks(tmp_path, capsys):
     command = ["experiment", "--out", str(tmp_path), "--objects=2", "--grasps=5", "--views=6", "--epochs=2"]
     assert main([*command, "--workers=1"]) == 0
     header, _, *rows = (tmp_path / "experiment.md").read_text().splitlines()
-    assert "by row" in header and "by object" in header and [row.split()[1] for row in rows] == ["default", "reference"]
+    assert "by row" in header and "by object" in header and [row.split()[1] for row in rows] == ["reference", "default"]
     assert len(list(tmp_path.glob("known-objects/*.h5"))) == 2 and len(list(tmp_path.glob("new-objects/*.h5"))) == 1
     assert load_model(tmp_path / "reference" / "model.safetensors").geometry.on_object
     assert Image.open(tmp_path / "alignment.png").width == 800

@@ -27,7 +27,7 @@ from ebm_grasp_training.settings import Machine, Training
 
 WARM_UP = 0.03  # of the steps
 NORMALISATION_SAMPLE = 32768
-REDRAW_SECONDS = 5.0  # drawing the curves takes longer than a small epoch
+REDRAW_SECONDS = 30.0  # drawing the curves takes longer than a small epoch
 
 
 def train(

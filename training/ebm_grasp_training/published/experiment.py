@@ -32,8 +32,8 @@ def experiment(out: Path, settings: Experiment, machine: Machine) -> str:
 
     shared = {"epochs": settings.epochs, "seed": settings.seed, "batch_size": PUBLISHED["batch_size"]}
     networks = {
-        "default": Training.from_keywords(**shared),
         "reference": Training.from_keywords(network="reference", on_object=True, **shared),
+        "default": Training.from_keywords(**shared),
     }
     histories = {}
     for name, training in networks.items():
