@@ -7,7 +7,7 @@ The *tool* frame is the one that the hand's description uses, and the one that g
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -126,10 +126,6 @@ class Gripper:
         fronts = np.maximum(fronts, backs)
         centres[fingers, 2], sizes[fingers, 2] = (fronts + backs) / 2, fronts - backs
         return centres, sizes
-
-    def plain_boxes(self, width: float) -> tuple[np.ndarray, np.ndarray]:
-        """For a sketch: one box each for both fingers, the palm and the wrist, with no taper and no extra box."""
-        return replace(self, extra_boxes="", finger_taper=None, palm_taper=None).boxes(width)
 
     @property
     def _finger_slices(self) -> tuple[Slice, ...]:

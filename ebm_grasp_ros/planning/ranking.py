@@ -12,12 +12,13 @@ import numpy as np
 from ebm_grasp_ros.core.grasp import Grasp
 from ebm_grasp_ros.core.timing import stage
 from ebm_grasp_ros.planning.checks import Trial
+from ebm_grasp_ros.planning.effort import SURE_SCORE
 from ebm_grasp_ros.planning.problem import Problem
 from ebm_grasp_ros.planning.search import Chains
 
 TWIN_DISTANCE = 0.010  # two grasps are twins if they are nearer than this,
 TWIN_ANGLE = math.radians(20)  # and both close and approach within this of each other
-STAY_BONUS = 1.2  # last frame's best grasp moves only to gain this much energy
+STAY_BONUS = 1.2  # while it is sure, last frame's best grasp moves only to gain this much energy
 _HALF_TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
@@ -68,7 +69,7 @@ def _best_of_each_chain(chains: Chains, passed: np.ndarray) -> tuple[np.ndarray,
     """Indices into `chains.points`, best first, and their totals. A chain with no point that passed has none."""
     count, length = chains.totals.shape
     cost = np.where(passed.reshape(count, length), chains.totals, np.inf)
-    cost[chains.starts.is_leader, 0] -= STAY_BONUS
+    cost[chains.starts.is_leader & (chains.scores[:, 0] >= SURE_SCORE), 0] -= STAY_BONUS
     best = cost.argmin(axis=1) + length * np.arange(count)
     best = best[np.isfinite(cost.take(best))]
     best = best[cost.take(best).argsort(kind="stable")]

@@ -26,9 +26,9 @@ from ebm_grasp_ros.planning.problem import Problem
 CLEARANCE_COST = 0.15  # for each wall, and for each
 CLEARANCE_SCALE = 0.0005  # this many metres by which a box comes within the margin of it
 TILT_COST = 1.0  # for each radian
-COVER_COST = 1.0  # for an object beside which others stand
+COVER_COST = 1.0  # for a grasp near which a target stands
 FULL_COVER = 0.03  # this many metres higher, or more
-LEADER_BONUS = 2.0  # a rival must be this much better than last frame's best grasp to replace it
+LEADER_BONUS = 2.0  # for last frame's best grasp; `ranking.STAY_BONUS` may add to it
 OPENING_COST = 100.0  # for each metre, among small parts
 APPROACH_COST = 5.0  # for each radian from the user's preferred approach
 CLOSING_COST = 4.0  # for a quarter turn from the preferred wrist angle
@@ -62,7 +62,10 @@ def prefer_upright(context: Context, hands: Hands) -> torch.Tensor:
 
 
 def prefer_uppermost(context: Context, hands: Hands) -> torch.Tensor:
-    """What lies on an object comes up with it, or levers it out of the fingers."""
+    """What lies on an object comes up with it, or levers it out of the fingers.
+
+    Its own higher parts count too, since the labels often take the two for one.
+    """
     return COVER_COST * (hands.cover / FULL_COVER).clamp(max=1)
 
 

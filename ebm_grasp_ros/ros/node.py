@@ -74,7 +74,7 @@ class PlannerNode(Node):
         for topic in self.settings.other_topics:
             self._inputs.add_camera(topic, self._on_other_image)
         self._kept_views = KeptViews(lambda: self.settings)
-        Services(self, self._requests, self._on_report, self._kept_views)
+        Services(self, self._requests, self._outcomes.note_answer, self._on_report, self._kept_views)
         self._snapshots = Snapshots(self, lambda: self.settings, self._health.log)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # timeouts must run while simulated time stands still
         self.create_timer(_TICK, self._tick, clock=steady)
@@ -137,8 +137,6 @@ class PlannerNode(Node):
             self._health.record(result, job.image.received)
             self._outputs.draw(result, self.settings)
             was_asked_for = self._requests.answer(job.image, result, self.settings)
-            if was_asked_for:
-                self._outcomes.note_answer(result)
             self._snapshots.note(result, was_asked_for)
         if not (self._inbox.images and self._inbox.transforms):
             self._poll.cancel()

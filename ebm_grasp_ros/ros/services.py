@@ -24,16 +24,20 @@ from ebm_grasp_ros.ros.target import Target
 
 
 class Services:
-    """`report` takes a grasp's id and whether it held, or None if it was not tried."""
+    """`answered` is told each result whose grasps a caller gets.
+
+    `report` takes a grasp's id and whether it held, or None if it was not tried.
+    """
 
     def __init__(
         self,
         node: Node,
         requests: Requests,
+        answered: Callable[[Result], None],
         report: Callable[[str, bool | None], None],
         kept_views: KeptViews,
     ) -> None:
-        self._kept_views = kept_views
+        self._kept_views, self._answered = kept_views, answered
         self._requests, self._report, self._logger = requests, report, node.get_logger()
         waiting = ReentrantCallbackGroup()  # a caller waits while the node goes on taking images
         node.create_service(Trigger, "plan_grasps", self._plan, callback_group=waiting)
@@ -70,6 +74,7 @@ class Services:
     async def _ask(self, target: Target | None = None) -> Result:
         result: Result = await self._requests.add(target)
         self._kept_views.clear()
+        self._answered(result)
         return result
 
     async def _keep_view(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from ros_rig import DEPTH, image
 from ros_scenes import HALF, LEFT, RIGHT, TABLE, millimetres, on_block, render
+from std_srvs.srv import Trigger
 
 from ebm_grasp_ros import GraspError, Status
 from ebm_grasp_ros.cli.main import main
@@ -62,6 +63,14 @@ def test_failed_grasps_are_avoided_until_the_loop_ends(rig, client):
         answer = call(rig, client.plan, depth=depth)
         assert (answer.status, answer.grasps) == (status, []) and answer.reason
         rig.status(status.value, "status")
+
+
+def test_a_kept_view_without_a_grasp_does_not_end_the_failures(rig, client):
+    rig.start(failure_radius=0.3, **ON_DEMAND).connect()
+    call(rig, client.avoid, call(rig, client.plan).grasps[0])
+    kept = rig.request(Trigger, "keep_view")
+    rig.play_until(kept.done, DEPTH)
+    assert call(rig, client.plan).status is Status.CANNOT_GRASP
 
 
 def test_reported_attempts_become_training_data(rig, client, tmp_path, capsys):

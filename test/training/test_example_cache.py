@@ -12,6 +12,7 @@ from ebm_grasp_ros.model.gripper_energy import GripperEnergy
 from ebm_grasp_ros.planning.schedule import ZOOM
 from ebm_grasp_training.data.cache import cached_examples, find_shards, open_columns
 from ebm_grasp_training.data.examples import derive_examples
+from ebm_grasp_training.records import Outcome
 from ebm_grasp_training.settings import Machine
 
 
@@ -33,9 +34,11 @@ def test_another_geometry_gets_its_own_examples(shards):
     assert np.allclose(open_columns(soft)["patch"], patch / (2 - np.abs(patch)), atol=0.002)
 
 
+@pytest.mark.parametrize("outcome", [Outcome.HELD, Outcome.FAILED])
 @pytest.mark.parametrize(("scale", "zoom"), [(1.0, 1.0), (0.4, ZOOM)])
-def test_small_parts_in_a_fine_view_are_magnified_as_the_planner_magnifies_them(scale, zoom):
+def test_small_parts_in_a_fine_view_are_magnified_whatever_the_outcome(scale, zoom, outcome):
     scene = box_scene(np.random.default_rng(0))
+    scene.outcomes[:] = outcome
     (view,), poses, pose = scene.views, scene.T_world_tips.copy(), scene.views[0].T_world_camera.copy()
     poses[:, :3, 3] *= scale
     pose[:3, 3] *= scale

@@ -100,10 +100,10 @@ class Evaluation(_Checked):
 
 @dataclass(frozen=True)
 class Experiment(_Checked):
-    """The size of `experiment`. The published one had about 50 x 88 x 50 rows."""
+    """The size of `experiment`. The published one had 220,000 rows."""
 
     objects: int = option(50, "Objects to train on; a fifth as many again are never trained on", (1, 10**4))
-    grasps: int = option(10, "On each object, of which a fifth held", (5, 200))
+    grasps: int = option(10, "On each object, of which a fifth held", (5, 60))
     views: int = option(11, "In which each grasp is drawn", (1, 1000))
     epochs: int = option(500, "Passes over the training rows", (1, 10**5))
     seed: int = _seed()

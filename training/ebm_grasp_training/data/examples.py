@@ -21,11 +21,11 @@ from ebm_grasp_ros.planning.room import measure_room
 from ebm_grasp_ros.planning.schedule import ZOOM
 from ebm_grasp_training.records import Outcome, SceneRecord, View
 
-EXAMPLES_VERSION = 6  # raise it when the same record gives other examples; caches are keyed by it
+EXAMPLES_VERSION = 7  # raise it when the same record gives other examples; caches are keyed by it
 LABEL_MARGIN = 0.002
 VERTICAL_COSINE = 0.9999  # an approach this near to straight down counts as vertical
 _AXIS_DECIMALS = 3  # approaches that agree to this many share a map
-_SMALL_HEIGHT, _SMALL_OPENING = 0.015, 0.04  # m, of the fingertips on a small part
+_SMALL_HEIGHT, _SMALL_OPENING = 0.025, 0.05  # m, of the fingertips on a small part
 _REPEATS_KEPT = 0.3  # of the blocked attempts that a later view shows to be blocked again
 
 
@@ -93,10 +93,9 @@ def derive_examples(energy: Energy, record: SceneRecord, rng: np.random.Generato
 
 
 def _has_small_parts(record: SceneRecord) -> bool:
-    """The planner would magnify them. They are told by the grasps that held: most are low and narrow."""
-    held = record.outcomes == Outcome.HELD
-    is_small = (record.T_world_tips[held, 2, 3] < _SMALL_HEIGHT) & (record.widths[held] < _SMALL_OPENING)
-    return bool(2 * is_small.sum() > held.sum())
+    """Whether most attempts are low and narrow. Their outcomes must have no say, or magnifying would give them away."""
+    is_small = (record.T_world_tips[:, 2, 3] < _SMALL_HEIGHT) & (record.widths < _SMALL_OPENING)
+    return bool(is_small.mean() > 0.5)
 
 
 def _no_examples(energy: Energy) -> Examples:

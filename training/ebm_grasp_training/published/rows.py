@@ -5,16 +5,21 @@ As in Dex-Net, a row is one grasp in one view. Each row has a split key of its o
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from ebm_grasp_ros.core.errors import NoGraspError
+from ebm_grasp_ros.core.errors import DataError, NoGraspError
+from ebm_grasp_ros.model.crop import PatchGeometry
+from ebm_grasp_ros.model.maps import CELL
+from ebm_grasp_ros.planning.room import measure_room
 from ebm_grasp_training import parallel
 from ebm_grasp_training.data import store
 from ebm_grasp_training.data.dexnet import GRIPPER
+from ebm_grasp_training.data.examples import LABEL_MARGIN, place_on_maps, scene_of
 from ebm_grasp_training.proposals import guesses
 from ebm_grasp_training.records import Outcome, SceneRecord, View
 from ebm_grasp_training.settings import Experiment
@@ -28,6 +33,8 @@ _K = intrinsics(175 / _SIZE[0], _SIZE)  # 4 mm a pixel at 0.7 m
 _DISTANCE, _TILT_DEG = (0.65, 0.75), (0.1, 5.0)
 _ROLL = 0.2  # radians each way; the object stays mostly upright in the image
 _FRICTION = 0.5
+_MOST_TRIES = 100
+_ROOM = LABEL_MARGIN + CELL / 2  # a row's own map has its cells in other places
 _PALM_ROOM = 0.005  # m
 
 
@@ -40,7 +47,7 @@ def write_rows(out: Path, objects: range, settings: Experiment, workers: int) ->
 
 def _write_object(out: Path, settings: Experiment, number: int) -> None:
     path = out / f"object-{number:05d}.h5"
-    source = {"command": "experiment", **{name: getattr(settings, name) for name in ("seed", "grasps", "views")}}
+    source = dataclasses.asdict(settings) | {"command": "experiment", "epochs": None}  # all that shapes the data
     if not path.exists():
         records = object_rows(np.random.default_rng([settings.seed, number, 0]), settings.grasps, settings.views)
         keys = [store.split_key(f"object {settings.seed} {number} row {row}") for row in range(len(records))]
@@ -50,11 +57,13 @@ def _write_object(out: Path, settings: Experiment, number: int) -> None:
 
 def object_rows(rng: Generator, grasps: int, views: int) -> list[SceneRecord]:
     """`grasps` x `views` rows of one new object. One that lacks enough good or bad grasps is passed over."""
-    attempts = None
-    while attempts is None:
+    for _ in range(_MOST_TRIES):
         world = make_scene(rng, "single", GRIPPER)
-        attempts = _attempts(rng, world, grasps) if world.remaining else None
-    seen = [_view(rng, world) for _ in range(views)]
+        seen = [_view(rng, world) for _ in range(views)]
+        if world.remaining and (attempts := _attempts(rng, world, seen, grasps)):
+            break
+    else:
+        raise DataError(f"none of {_MOST_TRIES} objects had {grasps} such grasps; ask for fewer")
     widths, planned = np.array([GRIPPER.max_opening]), np.zeros(1, bool)
     return [
         SceneRecord([view], GRIPPER, pose[None], widths, np.array([outcome], np.uint8), planned)
@@ -63,24 +72,35 @@ def object_rows(rng: Generator, grasps: int, views: int) -> list[SceneRecord]:
     ]
 
 
-def _attempts(rng: Generator, world: World, count: int) -> list[tuple[np.ndarray, Outcome]] | None:
+def _attempts(rng: Generator, world: World, views: list[View], count: int) -> list[tuple[np.ndarray, Outcome]] | None:
     """Vertical grasps with the hand wide open, since the reference network has no opening."""
     try:
-        poses = guesses(rng, _view(rng, world), GRIPPER, max_tilt_deg=0).T_world_tips
+        poses = guesses(rng, views[0], GRIPPER, max_tilt_deg=0).T_world_tips
     except NoGraspError:
         return None
     held = round(HELD_SHARE * count)
     wanted = {True: held, False: count - held}
     attempts = []
     deepest = world.surface(0)[..., 2].max() - GRIPPER.finger_length + _PALM_ROOM  # no patch shows a palm's collision
-    for pose in poses[poses[:, 2, 3] > deepest]:
+    poses = poses[poses[:, 2, 3] > deepest]
+    if len(poses) < count:
+        return None
+    for pose, has_room in zip(poses, np.all([_has_room(view, poses) for view in views], axis=0), strict=True):
         outcome = world.attempt(pose, GRIPPER.max_opening, _FRICTION)
+        if outcome == Outcome.HELD and not has_room:  # it would count as held in some views and not in others
+            continue
         if wanted[outcome == Outcome.HELD]:
             wanted[outcome == Outcome.HELD] -= 1
             attempts.append((pose, outcome))
         if len(attempts) == count:
             return attempts
     return None
+
+
+def _has_room(view: View, poses: np.ndarray) -> np.ndarray:
+    widths = np.full(len(poses), GRIPPER.max_opening)
+    maps, grasps = place_on_maps(scene_of(view), poses, widths, GRIPPER, PatchGeometry())
+    return ~measure_room(maps, GRIPPER, _ROOM, grasps).blocks_fingers(grasps.z)
 
 
 def _view(rng: Generator, world: World) -> View:
