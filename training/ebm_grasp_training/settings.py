@@ -103,8 +103,8 @@ class Experiment(_Checked):
     """The size of `experiment`. The published one had 220,000 rows."""
 
     objects: int = option(50, "Objects to train on; a fifth as many again are never trained on", (1, 10**4))
-    grasps: int = option(10, "On each object, of which a fifth held", (5, 60))
-    views: int = option(11, "In which each grasp is drawn", (1, 1000))
+    grasps: int = option(5, "On each object, of which a fifth held", (5, 30))
+    views: int = option(22, "In which each grasp is drawn", (1, 1000))
     epochs: int = option(500, "Passes over the training rows", (1, 10**5))
     seed: int = _seed()
 

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from ebm_grasp_ros.core.errors import DataError, NoGraspError
 from ebm_grasp_ros.model.crop import PatchGeometry
 from ebm_grasp_ros.model.maps import CELL
+from ebm_grasp_ros.planning.ranking import TWIN_ANGLE, TWIN_DISTANCE
 from ebm_grasp_ros.planning.room import measure_room
 from ebm_grasp_training import parallel
 from ebm_grasp_training.data import store
@@ -80,12 +81,14 @@ def _attempts(rng: Generator, world: World, views: list[View], count: int) -> li
         return None
     held = round(HELD_SHARE * count)
     wanted = {True: held, False: count - held}
-    attempts = []
+    attempts: list[tuple[np.ndarray, Outcome]] = []
     deepest = world.surface(0)[..., 2].max() - GRIPPER.finger_length + _PALM_ROOM  # no patch shows a palm's collision
     poses = poses[poses[:, 2, 3] > deepest]
     if len(poses) < count:
         return None
     for pose, has_room in zip(poses, np.all([_has_room(view, poses) for view in views], axis=0), strict=True):
+        if any(_are_alike(pose, other) for other, _ in attempts):
+            continue
         outcome = world.attempt(pose, GRIPPER.max_opening, _FRICTION)
         if outcome == Outcome.HELD and not has_room:  # it would count as held in some views and not in others
             continue
@@ -95,6 +98,12 @@ def _attempts(rng: Generator, world: World, views: list[View], count: int) -> li
         if len(attempts) == count:
             return attempts
     return None
+
+
+def _are_alike(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether the planner would call two vertical grasps twins. Pixels of 4 mm hardly tell those apart."""
+    is_near = np.linalg.norm(one[:3, 3] - other[:3, 3]) < TWIN_DISTANCE
+    return bool(is_near and abs(one[:3, 1] @ other[:3, 1]) > np.cos(TWIN_ANGLE))
 
 
 def _has_room(view: View, poses: np.ndarray) -> np.ndarray:
