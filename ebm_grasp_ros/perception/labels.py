@@ -27,6 +27,8 @@ _MAY_HIDE = 0.3  # the probability from which a hole is taken to hide something
 _LEFT_CELLS = 16  # a smaller refused speck does not count as an object that is left,
 _DOUBTFUL_SIDE = 5  # and nor does a doubtful patch that is fewer cells across
 _BLOCKED_SHARE = 0.2  # of the view; behind so much, objects may be left
+_LEAST_SUPPORT_SHARE = 0.01
+_STRAY_SIDE = 3  # cells; anything as wide is no stray reading
 _ANY_OBJECT = 1
 _WIDE_HOLE = 7  # cells
 
@@ -55,11 +57,12 @@ def label(view: View, labeller: Labeller, plane: np.ndarray | KnownFloor | None 
     verdicts = object_kinds(evidence)
     verdicts[(verdicts == Kind.REFUSED) & (objects.areas < _LEFT_CELLS)] = Kind.FIXED
     kinds = np.where(objects.ids > 0, verdicts.take(objects.ids), _kinds_outside_objects(opinion))
-    if not (kinds == Kind.LOOSE).any() and _hidden_by_limbs(opinion) > _BLOCKED_SHARE:
-        raise NoGraspError("a robot or a person blocks the view")
+    if not (kinds == Kind.LOOSE).any():
+        _require_clear_view(opinion, support_is_known=plane is not None)
     ids = np.where((kinds == Kind.LOOSE) | (kinds == Kind.REFUSED), objects.ids, NO_OBJECT)
     holes = thumbnail.depth == 0
-    hides = (opinion.hides > _MAY_HIDE) | dark_lines(holes, ~holes & evidence.level)
+    gaps = holes | _stray_readings(opinion)
+    hides = (opinion.hides > _MAY_HIDE) | (holes & dark_lines(gaps, ~gaps & evidence.level))
     return Labels(thumbnail, support, kinds, ids, hides)
 
 
@@ -84,7 +87,16 @@ def _kinds_outside_objects(opinion: Opinion) -> np.ndarray:
     return kinds
 
 
-def _hidden_by_limbs(opinion: Opinion) -> float:
-    """The share of the view, counting its middle most."""
-    limbs = opinion.says(Role.LIMB)
-    return float(np.average(limbs, weights=centrality(*limbs.shape)))
+def _stray_readings(opinion: Opinion) -> np.ndarray:
+    """The few cells with depth that a black cable leaves along its hole. They are too thin to cast that as a shadow."""
+    cells = (opinion.says(Role.LIMB) | opinion.says(Role.NOISE)).view(np.uint8)
+    return np.asarray(cells > cv2.morphologyEx(cells, cv2.MORPH_OPEN, square(_STRAY_SIDE)))
+
+
+def _require_clear_view(opinion: Opinion, support_is_known: bool) -> None:
+    """Seeing no object means that none is left only if the place for them is in view. Its middle counts most."""
+    weights = centrality(*opinion.hides.shape)
+    if np.average(opinion.says(Role.LIMB), weights=weights) > _BLOCKED_SHARE:
+        raise NoGraspError("a robot or a person blocks the view")
+    if not support_is_known and np.average(opinion.says(Role.SUPPORT), weights=weights) < _LEAST_SUPPORT_SHARE:
+        raise NoGraspError("something blocks the view: it shows no object, and hardly any support")

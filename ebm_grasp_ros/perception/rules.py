@@ -22,9 +22,9 @@ FLOATING_SIZES = 2.5  # this many times its own size over the support
 HOVERING_HEIGHT = 0.03  # m
 
 # How sure the network must be that an object is loose depends on its company.
-SURE_ALONE = 0.8
-SURE_ON_STRUCTURE = 0.85
-SURE_NEAR_A_LIMB = 0.93
+SURE_ALONE = 0.82
+SURE_ON_STRUCTURE = 0.9
+SURE_NEAR_A_LIMB = 0.97
 
 _BARE_SHARE = 0.8  # of a hovering piece
 _FIXED_SHARE = 0.3  # of a piece, from which it is structure
