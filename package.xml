@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>ebm_grasp_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Ranked parallel-jaw grasps from a depth camera, by descending a learned energy.</description>
   <maintainer email="maintainers@example.com">The ebm_grasp_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from ebm_grasp_ros.core.errors import NoGraspError
 from ebm_grasp_ros.model.labeller import Role
-from ebm_grasp_ros.perception import rules
+from ebm_grasp_ros.perception import labels, rules
 from ebm_grasp_ros.perception.evidence import Evidence
 from ebm_grasp_ros.perception.opinion import Opinion
 from ebm_grasp_ros.perception.scene import Kind
@@ -89,3 +90,17 @@ def test_a_doubtful_rim_belongs_to_an_object_unless_something_fixed_adjoins(comp
 @pytest.mark.parametrize(("company", "kind"), [((), Kind.LOOSE), ([(FAR_WALL, 0.03, Role.FIXED)], Kind.REFUSED)])
 def test_a_doubtful_rod_is_loose_if_nothing_fixed_is_in_view(company, kind):
     assert rules.object_kinds(evidence(0.72, FORK, company=company))[-1] == kind
+
+
+@pytest.mark.parametrize(("role", "reason"), [(Role.LIMB, "a robot or a person"), (Role.FIXED, "hardly any support")])
+def test_a_blocked_view_is_not_called_empty(role, reason):
+    labels._require_clear_view(evidence(company=[(FAR_WALL, 0.1, role)]).opinion, support_is_known=False)
+    with pytest.raises(NoGraspError, match=reason):
+        labels._require_clear_view(evidence(company=[(np.s_[:125], 0.3, role)]).opinion, support_is_known=False)
+
+
+def test_only_thin_limbs_are_stray_readings():
+    thin = np.s_[10:12, 20:60]
+    opinion = evidence(company=[(thin, 0.1, Role.LIMB), (BAR_TO_THE_EDGE, 0.1, Role.LIMB)]).opinion
+    stray = labels._stray_readings(opinion)
+    assert stray[thin].all() and stray.sum() == stray[thin].size
