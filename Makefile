@@ -11,6 +11,7 @@ PINS := config/constraints.txt
 PIP := $(VENV)/bin/python -m pip install --quiet --no-compile --constraint $(PINS)
 ROS_WHEELS := 'ros-jazzy-rclpy[fastrtps]' ros-jazzy-std-srvs ros-jazzy-{sensor,geometry,visualization,diagnostic}-msgs
 KILTED_WHEELS := 'ros-kilted-rclpy[fastrtps]==9.1.2' ros-kilted-{std-srvs,{sensor,geometry,visualization,diagnostic}-msgs}==5.5.1
+FIRST_START := python -c 'import ebm_grasp_ros; ebm_grasp_ros.Planner()'
 TWO_WORKERS := --numprocesses=2 --dist=loadgroup
 # A ROS that is sourced in the caller's shell must not mix with the wheels.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH COLCON_PREFIX_PATH CMAKE_PREFIX_PATH RMW_IMPLEMENTATION ROS_DISTRO
@@ -27,7 +28,9 @@ demo: build
 pick: $(VENV)/.test build
 	source install/setup.bash && python -m ebm_grasp_training.cell.demo $(PICK_ARGS)
 
-test: lint build
+# numba compiles the sources and colcon's copy of them on one core, while mypy has the other.
+test: $(VENV)/.test build
+	(source install/setup.bash && $(FIRST_START) && cd log && $(FIRST_START)) & $(MAKE) lint && wait
 	colcon test --return-code-on-test-failure --event-handlers console_direct+ --pytest-args $(TWO_WORKERS) $(PYTEST_ARGS)
 
 # The node's tests again on Kilted's rclpy, from the source tree. Those of the tools and of real frames are left out.
