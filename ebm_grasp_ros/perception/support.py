@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -88,8 +87,11 @@ def check_support(support: np.ndarray) -> np.ndarray:
 
 def support_frame(plane: np.ndarray) -> np.ndarray:
     """T_support_camera. The origin is under the camera, and x follows the image's rows unless they are vertical."""
-    a, b, c, d = plane.tolist()
-    x = np.array([1 - a * a, -a * b, -a * c] if abs(a) < 0.99 else [-a * b, 1 - b * b, -b * c])
-    e, f, g = (x / math.hypot(*x)).tolist()
-    y = b * g - c * f, c * e - a * g, a * f - b * e
-    return np.array([[e, f, g, 0], [*y, 0], [a, b, c, d], [0, 0, 0, 1]])
+    up = plane[:3]
+    along = np.eye(3)[0 if abs(up[0]) < 0.99 else 1]
+    x = along - up * (up @ along)
+    x /= np.linalg.norm(x)
+    T_support_camera = np.eye(4)
+    T_support_camera[:3, :3] = x, np.cross(up, x), up
+    T_support_camera[2, 3] = plane[3]
+    return T_support_camera

@@ -18,10 +18,13 @@ from ebm_grasp_ros.core.compiled import compiled
 from ebm_grasp_ros.core.gripper import Gripper
 
 BLOCK = 4  # cells along a side of a block, which is skipped as a whole where it is low
-WALLS = 9  # around a box: one for each half of its four sides, and the last for its front
+WALLS = 9  # around a box: four for the halves of its two sides in u, four for those in v, and one for its front
+_FIRST_V_WALL, _FRONT_WALL = 4, 8
 FAR = 1.0  # m to a wall where there is no obstacle
 U, HALF_U, V, HALF_V, SHIFT, SPREAD, FRONT = range(7)  # the columns of a box table
-BODY_DEVIATIONS = 1.5
+BODY_DEVIATIONS = 1.5  # of the noise; see `box_table`
+_FACTORS = 8  # of a gap, in the order of `model.maps.linear_in_grasp`:
+_X, _Y, _Z, _ANGLE, _OPENING, _COS, _SIN, _ONE = range(_FACTORS)
 UPPER = 1  # of the layers
 _OFF_THE_MAP = -1
 _PUSHES = 7  # the most for one grasp
@@ -191,8 +194,8 @@ def nearest_walls(
     farthest beyond, and counts as a wall parallel to that face. One that lies clear of a corner is left out: it is
     mostly more of a wall along which the box may slide.
     """
-    walls = np.zeros((len(grasps), len(boxes), WALLS, 8), np.float32)
-    walls[..., 7] = FAR
+    walls = np.zeros((len(grasps), len(boxes), WALLS, _FACTORS), np.float32)
+    walls[..., _ONE] = FAR
     gaps, nearest = np.empty(WALLS), np.empty(WALLS, np.int64)
     for number in range(len(grasps)):
         grasp, layer = grasps[number], map_index[number]
@@ -209,38 +212,40 @@ def nearest_walls(
                 gap = max(beside, beyond, under)
                 if (beside >= margin) + (beyond >= margin) + (under >= margin) > 1:
                     continue
-                wall = WALLS - 1 if gap == under else 4 * (gap == beyond) + 2 * (u > 0) + (v > 0)
+                quadrant = 2 * (u > 0) + (v > 0)
+                side_wall = _FIRST_V_WALL + quadrant if gap == beyond else quadrant
+                wall = _FRONT_WALL if gap == under else side_wall
                 if gap < gaps[wall]:
                     gaps[wall], nearest[wall] = gap, hit
             for wall in range(WALLS):
                 if gaps[wall] < np.inf:
                     _write_gap(box, grasp, wall, found[nearest[wall]], walls[number, part, wall])
-    return walls.reshape(len(grasps), len(boxes) * WALLS, 8)
+    return walls.reshape(len(grasps), len(boxes) * WALLS, _FACTORS)
 
 
 @compiled
 def _write_gap(box: np.ndarray, grasp: np.ndarray, wall: int, obstacle: np.ndarray, weights: np.ndarray) -> None:
-    """Fill the `weights` of x, y, z, angle, opening, cos, sin and 1. They are exact for a shift, or for a turn."""
-    if wall == WALLS - 1:
-        weights[2], weights[7] = 1, box[FRONT] - obstacle[2]
+    """Fill one gap's `weights`. They are exact for a shift, or for a turn."""
+    if wall == _FRONT_WALL:
+        weights[_Z], weights[_ONE] = 1, box[FRONT] - obstacle[2]
         return
     cos, sin = math.cos(grasp[3]), math.sin(grasp[3])
     middle_u, _, middle_v, _ = _rectangle(box, grasp[4], 0.0)
     u, v = middle_u + obstacle[0], middle_v + obstacle[1]
     dx, dy = v * cos - u * sin, v * sin + u * cos  # from the grasp to the obstacle, on the map
-    if wall < 4:
+    if wall < _FIRST_V_WALL:
         side = math.copysign(1, obstacle[0])
         outward_x, outward_y = -side * sin, side * cos
-        weights[5], weights[6] = side * dy, -side * dx
+        weights[_COS], weights[_SIN] = side * dy, -side * dx
         face = side * box[U] + box[HALF_U]
     else:
         side = math.copysign(1, obstacle[1])
         outward_x, outward_y = side * cos, side * sin
-        weights[5], weights[6] = side * dx, side * dy
-        weights[4] = -side * box[SHIFT] - box[SPREAD]
+        weights[_COS], weights[_SIN] = side * dx, side * dy
+        weights[_OPENING] = -side * box[SHIFT] - box[SPREAD]
         face = side * box[V] + box[HALF_V]
-    weights[0], weights[1] = -outward_x, -outward_y
-    weights[7] = outward_x * grasp[0] + outward_y * grasp[1] - face
+    weights[_X], weights[_Y] = -outward_x, -outward_y
+    weights[_ONE] = outward_x * grasp[0] + outward_y * grasp[1] - face
 
 
 @compiled
